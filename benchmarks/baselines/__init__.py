@@ -1,0 +1,1 @@
+"""The alternatives, as a competent user would write them."""

@@ -1,0 +1,1 @@
+"""A module for each area. Its `rows()` yields a `Row` for each comparison."""

@@ -1,0 +1,48 @@
+"""Reproducible fractal terrain datasets with true Hurst labels."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from terrain_pipeline.comparison.compare import compare as compare
+    from terrain_pipeline.comparison.fit import fit as fit
+    from terrain_pipeline.dataset.open import open_dataset as open_dataset
+    from terrain_pipeline.dem.read import read_dem as read_dem
+    from terrain_pipeline.generators.generate import generate as generate
+    from terrain_pipeline.generators.world import world as world
+    from terrain_pipeline.grid.spacing import ground_spacing as ground_spacing
+    from terrain_pipeline.statistics.dimension import fractal_dimension as fractal_dimension
+    from terrain_pipeline.statistics.measure import measure as measure
+    from terrain_pipeline.statistics.scaling import scaling as scaling
+    from terrain_pipeline.training.loader import TerrainDataset as TerrainDataset
+    from terrain_pipeline.training.stream import TerrainStream as TerrainStream
+
+# Each name is imported on first use, so that importing the package loads no numerical library.
+_MODULES = {
+    "generate": "generators.generate",
+    "world": "generators.world",
+    "measure": "statistics.measure",
+    "fractal_dimension": "statistics.dimension",
+    "scaling": "statistics.scaling",
+    "read_dem": "dem.read",
+    "ground_spacing": "grid.spacing",
+    "compare": "comparison.compare",
+    "fit": "comparison.fit",
+    "open_dataset": "dataset.open",
+    "TerrainDataset": "training.loader",
+    "TerrainStream": "training.stream",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Real against synthetic terrain, and fitting one to the other."""

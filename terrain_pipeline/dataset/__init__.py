@@ -1,0 +1,1 @@
+"""A config to a plan, a plan to parts, and parts to a published dataset."""

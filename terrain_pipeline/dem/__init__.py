@@ -1,0 +1,1 @@
+"""Real elevation files to heights."""

@@ -1,0 +1,89 @@
+"""What every generator is: a model of its options, and a way to fill tiles."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from terrain_pipeline.generators.geometry import Geometry
+from terrain_pipeline.threads import spread
+from terrain_pipeline.validation import Model
+
+Heights = NDArray[np.float32]
+
+# The pixels in one thread's task: enough to hide Python's overhead, and few enough for the cache.
+_TASK_PIXELS = 2**20
+_MIN_BAND_ROWS = 128
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Tiles on one grid, each with its own H, seed and relief, in contiguous 1-D arrays."""
+
+    geometry: Geometry
+    hurst: NDArray[np.float64]
+    seed: NDArray[np.int64]
+    relief: NDArray[np.float64]
+
+    def __len__(self) -> int:
+        return len(self.seed)
+
+    def __getitem__(self, tiles: slice | NDArray[np.intp]) -> "Batch":
+        return Batch(self.geometry, self.hurst[tiles], self.seed[tiles], self.relief[tiles])
+
+
+class Generator(Model):
+    """An algorithm with its options, which are the fields of the subclass."""
+
+    name: ClassVar[str]
+    version: ClassVar[int]
+    """Goes up whenever any bit of any tile changes, so that stored tiles are never stale."""
+    ndim: ClassVar[int] = 2
+    closed_range: ClassVar[bool] = True
+    """Whether H may be exactly 0 or 1."""
+
+    @property
+    def windowed(self) -> bool:
+        """Whether `fill` gives any window of a surface, at the cost of that window alone."""
+        return False
+
+    def check(self, geometry: Geometry) -> None:
+        """Raise a `ValueError` if the options cannot serve this grid."""
+
+    def check_hurst(self, hurst: ArrayLike) -> None:
+        """Raise a `ValueError` if any H is out of range."""
+        values = np.asarray(hurst)
+        inside = (values >= 0) & (values <= 1) if self.closed_range else (values > 0) & (values < 1)
+        if not inside.all():
+            ends = "both included" if self.closed_range else "both excluded"
+            raise ValueError(
+                f"hurst: {values[~inside].flat[0]:g} is outside the range of {self.name}, "
+                f"0 to 1, {ends}"
+            )
+
+    @abstractmethod
+    def fill(self, out: Heights, batch: Batch, origin: tuple[int, int]) -> None:
+        """Write the heights of `batch` into the C-contiguous `out`, a tile along its first axis.
+
+        `out` is the window whose north-west point is at the row and column `origin`. Unless the
+        generator is `windowed`, that is the whole tile.
+        """
+
+    def heights(self, batch: Batch, out: Heights | None = None) -> Heights:
+        """The whole tiles of `batch`, made on all cores."""
+        geometry = batch.geometry
+        tiles = np.empty((len(batch), *geometry.size), np.float32) if out is None else out
+        count = max(1, _TASK_PIXELS // geometry.pixels)
+        rows = band = geometry.size[0]
+        if self.windowed and geometry.pixels > _TASK_PIXELS:
+            band = max(_MIN_BAND_ROWS, _TASK_PIXELS // geometry.size[1])
+
+        def fill_task(task: tuple[int, int]) -> None:
+            some, row = slice(task[0], task[0] + count), task[1]
+            self.fill(tiles[some, row : row + band], batch[some], (row, 0))
+
+        firsts = range(0, len(batch), count)
+        spread(fill_task, [(first, row) for first in firsts for row in range(0, rows, band)])
+        return tiles

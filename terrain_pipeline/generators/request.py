@@ -1,0 +1,117 @@
+"""Check the arguments of `generate` and `world`, and label the heights that they ask for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
+
+from terrain_pipeline.generators.base import Batch, Generator
+from terrain_pipeline.generators.catalogue import make_generator
+from terrain_pipeline.generators.geometry import MAX_LENGTH, MAX_SEED, MIN_LENGTH, Geometry
+from terrain_pipeline.grid.coordinates import ATTRIBUTES, coordinates, spatial_dims
+
+
+@dataclass(frozen=True)
+class Request:
+    """A generator, and its tiles in the C order of the leading dimensions `sizes`."""
+
+    generator: Generator
+    batch: Batch
+    sizes: dict[str, int]
+    labels: dict[str, tuple[tuple[str, ...], NDArray[Any]]]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.sizes.values(), *self.batch.geometry.size)
+
+    def label(self, heights: Any) -> xr.DataArray:
+        """`heights`, a NumPy or dask array of `shape`, with its coordinates."""
+        geometry = self.batch.geometry
+        axes = coordinates(geometry.size, geometry.spacing)
+        labels = self.labels | {dim: ((dim,), values) for dim, values in axes.items()}
+        return xr.DataArray(
+            heights,
+            {key: xr.Variable(dims, data, ATTRIBUTES[key]) for key, (dims, data) in labels.items()},
+            (*self.sizes, *spatial_dims(self.generator.ndim)),
+            name="elevation",
+            attrs=ATTRIBUTES["elevation"] | {"generator": self.generator.name},
+        )
+
+
+def parse_request(
+    name: str,
+    options: Mapping[str, Any],
+    grid: Mapping[str, Any],
+    hurst: ArrayLike,
+    seed: ArrayLike,
+    relief: ArrayLike,
+) -> Request:
+    """Check everything once. `grid` holds the fields of `Geometry`."""
+    generator = make_generator(name, options)
+    geometry = Geometry.parse(grid).for_ndim(generator.ndim)
+    generator.check(geometry)
+
+    seeds = _seeds(seed)
+    seed_dims = ("seed",)[: seeds.ndim]
+    hurst_dims, hursts = _values("hurst", hurst, seeds)
+    relief_dims, reliefs = _values("relief", relief, seeds)
+    generator.check_hurst(hursts)
+    if relief_dims == ("relief",):
+        raise ValueError("relief: give one number, or a DataArray along seed")
+    if not ((reliefs == 0) | (reliefs >= MIN_LENGTH) & (reliefs <= MAX_LENGTH)).all():
+        raise ValueError(f"relief: must be 0, or between {MIN_LENGTH:g} and {MAX_LENGTH:g} m")
+
+    sizes = {"hurst": hursts.size} if hurst_dims == ("hurst",) else {}
+    sizes |= dict.fromkeys(seed_dims, seeds.size)
+    shape = (sizes.get("hurst", 1), seeds.size)
+    batch = Batch(
+        geometry,
+        np.full(shape, hursts.reshape(shape[0], -1)).ravel(),
+        np.full(shape, seeds).ravel(),
+        np.full(shape, reliefs).ravel(),
+    )
+    labels = {"hurst": (hurst_dims, hursts), "seed": (seed_dims, seeds)}
+    if relief_dims:
+        labels["relief"] = (relief_dims, reliefs)
+    return Request(generator, batch, sizes, labels)
+
+
+def _numbers(key: str, value: ArrayLike, kinds: str, wanted: str) -> NDArray[Any]:
+    values = np.asarray(value)
+    if values.size == 0:
+        raise ValueError(f"{key}: the list is empty")
+    if values.dtype.kind not in kinds or values.ndim > 1:
+        raise ValueError(f"{key}: must be {wanted} or a list of them, not {value!r:.60}")
+    return values
+
+
+def _seeds(seed: ArrayLike) -> NDArray[Any]:
+    wanted = "a whole number from 0 to 2^63 - 1"
+    seeds = _numbers("seed", seed, "iuf", wanted)
+    # Past 2^53 a float no longer says which seed was meant.
+    valid = (seeds >= 0) & (seeds <= (2**53 if seeds.dtype.kind == "f" else MAX_SEED))
+    if not valid.all() or (seeds % 1).any():
+        raise ValueError(f"seed: must be {wanted}, not {seed!r:.60}")
+    return seeds.astype(np.int64)
+
+
+def _values(
+    key: str, value: ArrayLike, seeds: NDArray[np.int64]
+) -> tuple[tuple[str, ...], NDArray[Any]]:
+    """The dimension that `value` runs along, if any, and its numbers."""
+    values = _numbers(key, value, "iuf", "a number").astype(np.float64)
+    if not (isinstance(value, xr.DataArray) and value.dims == ("seed",)):
+        return (key,)[: values.ndim], values
+    if seeds.ndim == 1 and "seed" in value.coords:
+        positions = value.get_index("seed").get_indexer(seeds)
+        if (positions < 0).any():
+            raise ValueError(f"{key}: has no value for seed {seeds[positions < 0][0]}")
+        values = values[positions]
+    if values.shape != seeds.shape:
+        raise ValueError(
+            f"{key}: has {values.size} values along seed: give a list of as many seeds"
+        )
+    return ("seed",), values

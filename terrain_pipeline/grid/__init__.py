@@ -1,0 +1,1 @@
+"""Coordinates, ground spacing and shading of regular grids."""

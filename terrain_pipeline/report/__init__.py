@@ -1,0 +1,1 @@
+"""The pages and tables that describe a dataset or a comparison."""

@@ -1,0 +1,1 @@
+"""Heights to numbers."""

@@ -1,0 +1,42 @@
+"""Spread work that releases the GIL over the cores."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+_alone: ContextVar[bool] = ContextVar("alone", default=False)
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep `spread` on the calling thread, for callers that are one of many workers already."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
+
+def spread(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
+    """Apply `function` to each task, and return the results in order.
+
+    The pool lives for this call alone, so the process can fork afterwards.
+    """
+    workers = 1 if len(tasks) < 2 or _alone.get() else min(len(tasks), usable_cores())
+    if workers == 1:
+        return [function(task) for task in tasks]
+    with ThreadPoolExecutor(workers, initializer=_alone.set, initargs=(True,)) as pool:
+        return list(pool.map(function, tasks))

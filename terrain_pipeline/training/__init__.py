@@ -1,0 +1,1 @@
+"""Batches for training, from a dataset or from an endless stream."""
