@@ -1,0 +1,96 @@
+"""The mean, spread and extremes of the heights."""
+
+import numpy as np
+
+from terrain_pipeline.kernels import kernel
+from terrain_pipeline.statistics.family import (
+    Family,
+    Floats,
+    Grid,
+    Heights,
+    Piece,
+    Statistic,
+    Summary,
+    Values,
+)
+from terrain_pipeline.statistics.sums import add
+
+COUNT, MEAN, VARIANCE, LOWEST, HIGHEST = range(5)
+# Extremes are kept for this many columns, since a running minimum does not vectorise.
+_LANES = 512
+
+
+def _describe(grid: Grid) -> dict[str, Statistic]:
+    return {
+        "elevation_mean": Statistic("mean elevation", "m"),
+        "elevation_std": Statistic("standard deviation of elevation", "m"),
+        "elevation_min": Statistic("lowest elevation", "m"),
+        "elevation_max": Statistic("highest elevation", "m"),
+    }
+
+
+def _moments(piece: Piece) -> Floats:
+    tiles = piece.owned()
+    out = np.empty((len(tiles), 5))
+    flat = tiles.reshape(len(tiles), piece.rows * piece.columns)
+    _summarise(out, flat, np.empty((2, _LANES), tiles.dtype))
+    return out
+
+
+def _merge(pieces: Floats) -> Floats:
+    count, mean, variance, lowest, highest = np.moveaxis(pieces, -1, 0)
+    total = count.sum(axis=0)
+    low, high = np.fmin.reduce(lowest), np.fmax.reduce(highest)
+    centre = low + np.nansum(count * (mean - low), axis=0) / total
+    spread = np.nansum(count * (variance + (mean - centre) ** 2), axis=0) / total
+    return np.stack([total, centre, spread, low, high], axis=-1)
+
+
+MOMENTS = Summary(_moments, merge=_merge)
+
+
+def _finish(grid: Grid, moments: Floats) -> Values:
+    return {
+        "elevation_mean": moments[:, MEAN],
+        "elevation_std": np.sqrt(moments[:, VARIANCE]),
+        "elevation_min": moments[:, LOWEST],
+        "elevation_max": moments[:, HIGHEST],
+    }
+
+
+FAMILY = Family(_describe, (MOMENTS,), _finish)
+
+
+@kernel
+def _summarise(out: Floats, tiles: Heights, lanes: Heights) -> None:
+    low, high = lanes[0], lanes[1]
+    infinity = tiles.dtype.type(np.inf)
+    for t in range(len(tiles)):
+        z = tiles[t]
+        used = min(_LANES, len(z))
+        for k in range(used):
+            low[k], high[k] = infinity, -infinity
+        origin = 0.0  # any height of the tile, so that the variance does not cancel
+        for k in range(len(z)):
+            if abs(z[k]) < infinity:
+                origin = z[k]
+                break
+        count, total, squares = 0, 0.0, 0.0
+        for start in range(0, len(z), _LANES):
+            run = z[start : start + _LANES]
+            for k in range(len(run)):
+                valid = abs(run[k]) < infinity
+                d = run[k] - origin if valid else 0.0
+                count, total, squares = count + valid, add(total, d), add(squares, d * d)
+            for k in range(len(run)):
+                value = run[k]
+                low[k] = value if (value < low[k]) & (value > -infinity) else low[k]
+                high[k] = value if (value > high[k]) & (value < infinity) else high[k]
+        lowest, highest = infinity, -infinity
+        for k in range(used):
+            lowest, highest = min(lowest, low[k]), max(highest, high[k])
+        mean = total / count
+        out[t, COUNT], out[t, MEAN] = count, origin + mean
+        out[t, VARIANCE] = abs(squares / count - mean * mean)
+        out[t, LOWEST] = lowest if count else np.nan
+        out[t, HIGHEST] = highest if count else np.nan

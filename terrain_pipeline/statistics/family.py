@@ -1,0 +1,111 @@
+"""What every family of statistics is: summaries of pieces, and a way to finish them.
+
+A raster is cut into pieces, each piece is reduced to a few numbers, and those are merged. A small
+tile is one piece, so tiles and rasters larger than memory are measured by the same code.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Heights = NDArray[np.floating[Any]]
+Values = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """How one statistic of one tile is labelled and stored."""
+
+    long_name: str
+    units: str = "1"
+    coords: Mapping[str, tuple[NDArray[Any], dict[str, str]]] = field(default_factory=dict)
+    """The values and attributes of each extra dimension, which never depend on the spacing."""
+    dtype: np.dtype[Any] = field(default=np.dtype(np.float64))
+    version: int = 1
+    """Goes up whenever the definition changes, so that stored values are never stale."""
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        return tuple(self.coords)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(len(values) for values, _ in self.coords.values())
+
+    @property
+    def attrs(self) -> dict[str, str]:
+        return {"long_name": self.long_name, "units": self.units}
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The shape and the spacing in metres of a whole tile. A profile is a single row."""
+
+    rows: int
+    columns: int
+    dy: float
+    dx: float
+    ndim: int
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], spacing: tuple[float, ...]) -> "Grid":
+        rows = shape[0] if len(shape) == 2 else 1
+        return cls(rows, shape[-1], float(spacing[0]), float(spacing[-1]), len(shape))
+
+    @property
+    def side(self) -> int:
+        """The points along the shorter side."""
+        return min(self.rows, self.columns) if self.ndim == 2 else self.columns
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The same part of some tiles: C-contiguous (n, y, x), float32 or float64.
+
+    The piece owns its first `rows` and `columns`. The rest is a halo, for stencils whose
+    north-west corner it owns. `top` and `left` place it in the tile. Any height that is not
+    finite is a void.
+    """
+
+    heights: Heights
+    rows: int
+    columns: int
+    top: int
+    left: int
+    grid: Grid
+
+    def owned(self, halo: int = 0) -> Heights:
+        """The heights that the piece owns, and `halo` more to the south and east."""
+        return np.ascontiguousarray(self.heights[:, : self.rows + halo, : self.columns + halo])
+
+
+def _total(summaries: Floats) -> Floats:
+    return np.asarray(np.sum(summaries, axis=0))
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A reduction of a piece to float64 numbers, with a tile along their first axis."""
+
+    reduce: Callable[[Piece], Floats]
+    halo: int = 0
+    merge: Callable[[Floats], Floats] = _total
+    """Combines the summaries of several pieces, which are stacked along a new first axis."""
+    side: int = 2560
+    """The longest side of a piece. A profile's pieces hold as many points as a surface's."""
+
+
+@dataclass(frozen=True)
+class Family:
+    """Statistics that are computed together. Families that share a `Summary` share its cost."""
+
+    describe: Callable[[Grid], dict[str, Statistic]]
+    """The statistics that apply to a grid. Their names depend on its `ndim` alone."""
+    summaries: tuple[Summary, ...]
+    finish: Callable[..., Values]
+    """Takes the grid and each merged summary, and gives each statistic of each tile."""

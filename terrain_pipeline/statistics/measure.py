@@ -1,0 +1,24 @@
+"""Statistics of labelled terrain."""
+
+from collections.abc import Sequence
+
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from terrain_pipeline.statistics.labelled import evaluate, prepare
+from terrain_pipeline.statistics.tiles import describe, plan, select
+
+
+def measure(
+    elevation: xr.DataArray | ArrayLike, statistics: str | Sequence[str] = "standard"
+) -> xr.Dataset:
+    """Measure each surface ``(..., y, x)`` or profile ``(..., x)``.
+
+    `statistics` is ``"standard"``, ``"all"`` or a list of names. Voids are left out, and a
+    statistic that a flat, empty or tiny tile leaves undefined is NaN. Dask input stays lazy, and
+    a raster larger than memory is measured piece by piece.
+    """
+    elevation, grid = prepare(elevation)
+    names = select(statistics, grid.ndim)
+    described = describe(names, elevation.shape[-grid.ndim :], (grid.dy, grid.dx))
+    return evaluate(elevation, plan(names, grid), described)

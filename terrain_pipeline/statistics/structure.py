@@ -1,0 +1,49 @@
+"""The structure function: the mean squared second difference against lag."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from terrain_pipeline.statistics.differences import FINE, FINE_LAGS, offsets, squared_differences
+from terrain_pipeline.statistics.family import (
+    Family,
+    Floats,
+    Grid,
+    Integers,
+    Piece,
+    Statistic,
+    Summary,
+    Values,
+)
+
+_LAGS = (1, 2, 4, 8, 16, 32, 64, 128)
+
+
+def _lags(grid: Grid) -> tuple[int, ...]:
+    return tuple(lag for lag in _LAGS if lag == 1 or 4 * lag <= grid.side)
+
+
+def _describe(grid: Grid) -> dict[str, Statistic]:
+    lag = (np.array(_lags(grid)), {"long_name": "lag in cells", "units": "1"})
+    return {"structure_function": Statistic("mean squared second difference", "m2", {"lag": lag})}
+
+
+@lru_cache(maxsize=64)
+def _coarse_offsets(grid: Grid) -> Integers:
+    return offsets(_lags(grid)[len(FINE_LAGS[grid.ndim]) :], grid.ndim)
+
+
+def _coarse(piece: Piece) -> Floats:
+    return squared_differences(piece, _coarse_offsets(piece.grid))
+
+
+def _finish(grid: Grid, fine: Floats, coarse: Floats) -> Values:
+    axes, count = grid.ndim, len(fine)
+    fine = fine.reshape(count, len(FINE_LAGS[axes]), axes**2, 2)[:, :, :axes]
+    coarse = coarse.reshape(count, coarse.shape[1] // axes, axes, 2)
+    sums = np.concatenate([fine, coarse], axis=1)[:, : len(_lags(grid))]
+    means = sums[..., 0] / sums[..., 1]
+    return {"structure_function": (means[..., 0] + means[..., -1]) / 2}
+
+
+FAMILY = Family(_describe, (FINE, Summary(_coarse, halo=2 * _LAGS[-1])), _finish)

@@ -1,0 +1,29 @@
+"""The parts of a fast sum over a stencil.
+
+A kernel walks a tile as one long row, in runs, so that its vector loops never stop at a row's end.
+It skips the stencils that would wrap round by looking up their column. Only the additions here
+may be reordered: the differences stay exact, which keeps centimetres at 8,000 m.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from terrain_pipeline.kernels import reduction
+
+# Short enough to stay in the first-level cache, and to sum in float32 with no loss that matters.
+RUN = 4096
+
+Columns = NDArray[np.int32]
+
+
+@lru_cache(maxsize=8)
+def columns_of(width: int) -> Columns:
+    """The column of each point of a run, which starts at ``[start % width]``."""
+    return np.arange(width + RUN, dtype=np.int32) % np.int32(width)
+
+
+@reduction
+def add(total: float, term: float) -> float:
+    return total + term
