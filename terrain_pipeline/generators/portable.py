@@ -1,4 +1,4 @@
-"""Powers and logarithms from additions, multiplications and divisions alone.
+"""Powers, logarithms and cosines from additions, multiplications and divisions alone.
 
 The maths library's last bits vary with the CPU and the platform. These do not, so they may
 define heights. They are within a few units in the last place of a float64.
@@ -6,7 +6,12 @@ define heights. They are within a few units in the last place of a float64.
 
 import math
 
+import numpy as np
+from numpy.typing import NDArray
+
 from terrain_pipeline.kernels import kernel
+
+Floats = NDArray[np.float64]
 
 _LN2 = 0.6931471805599453
 
@@ -39,3 +44,21 @@ def log2(x: float) -> float:
 def power(base: float, exponent: float) -> float:
     """``base ** exponent`` for base >= 0, where a base of 0 gives 0."""
     return exp2(exponent * log2(base)) if base > 0.0 else 0.0
+
+
+@kernel
+def power_table(bases: Floats, exponents: Floats, out: Floats) -> None:
+    """Set ``out[i, j]`` to ``bases[i] ** exponents[j]``."""
+    for i in range(bases.size):
+        for j in range(exponents.size):
+            out[i, j] = power(bases[i], exponents[j])
+
+
+def cos_turns(turns: Floats) -> Floats:
+    """``cos(2 pi turns)``."""
+    angle = (0.25 - np.abs(turns - np.rint(turns))) * (2 * math.pi)
+    series = np.ones_like(angle)
+    for n in range(22, 0, -2):
+        series = 1 - series * (angle * angle) / (n * (n + 1))
+    cosine: Floats = angle * series
+    return cosine

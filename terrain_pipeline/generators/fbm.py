@@ -1,0 +1,166 @@
+"""Fractional Brownian surfaces by kriged subdivision."""
+
+import math
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+from numpy import float32
+from numpy.typing import NDArray
+from pydantic import Field
+
+from terrain_pipeline.generators.base import Batch, Generator, Heights
+from terrain_pipeline.generators.control_points import ControlPoints
+from terrain_pipeline.generators.geometry import Geometry
+from terrain_pipeline.generators.noise import NO_WRAP, gaussian_rows, level_key, mix
+from terrain_pipeline.generators.portable import Floats, exp2, log2, power
+from terrain_pipeline.generators.refinement import Ladder, Pair, extend, ladder, refine
+from terrain_pipeline.kernels import kernel
+from terrain_pipeline.validation import Integer
+
+MAX_ASPECT = 1024
+MAX_CONTROL_ASPECT = 16
+
+# The coarsest lattice is only roughly fractional. Two levels on, that no longer shows.
+_LEVELS_ABOVE = 2
+_TILES_AT_ONCE = 256
+
+
+class Fbm(Generator):
+    """A fractional Brownian surface that has the H it is given, with no creases, at any size.
+
+    The RMS height difference is `relief` at `relief_length`, and scales as distance^H in every
+    direction on the ground. Without control points, the north-west corner is at 0 m.
+    """
+
+    name = "fbm"
+    version = 1
+    closed_range = False
+
+    control_points: ControlPoints | None = None
+    """Rows of heights in metres, spread evenly from corner to corner, which are all kept. They
+    must fall a power of two apart: 3 x 3 points fit a size of 257, and 4 x 4 fit 193."""
+    steps: Annotated[Integer, Field(ge=0)] | None = None
+    """Stop after this many steps, each halving the spacing along one axis, and leave the unset
+    points NaN."""
+
+    @property
+    def windowed(self) -> bool:
+        return True
+
+    def check(self, geometry: Geometry) -> None:
+        dy, dx = geometry.spacing
+        if max(dy, dx) > MAX_ASPECT * min(dy, dx):
+            raise ValueError(
+                f"spacing: cells of {dy:g} x {dx:g} m are too narrow for {self.name}: "
+                f"keep dy and dx within a factor of {MAX_ASPECT}"
+            )
+        if self.control_points is None:
+            return
+        rows, columns = len(self.control_points), len(self.control_points[0])
+        down, across = self._strides(geometry)
+        fitting = ((rows - 1) * down + 1, (columns - 1) * across + 1)
+        if fitting != geometry.size:
+            raise ValueError(
+                f"size {geometry.size[0]} x {geometry.size[1]} does not fit {rows} x {columns} "
+                f"control_points on {self.name}, which must fall a power of two apart: "
+                f"use {fitting[0]} x {fitting[1]}"
+            )
+        if max(down * dy, across * dx) > MAX_CONTROL_ASPECT * min(down * dy, across * dx):
+            raise ValueError(
+                f"control_points fall {down * dy:g} m apart in y and {across * dx:g} m in x: give "
+                f"a grid or a size that keeps these within a factor of {MAX_CONTROL_ASPECT}"
+            )
+
+    def fill(self, out: Heights, batch: Batch, origin: tuple[int, int]) -> None:
+        way = self._ladder(batch.geometry)
+        down, across = way.strides[-1]
+        if (down, across) == (1, 1):
+            self._subdivide(out, batch, origin, way)
+            return
+        top, left = -(-origin[0] // down), -(-origin[1] // across)
+        out[:] = np.nan
+        lattice = out[:, top * down - origin[0] :: down, left * across - origin[1] :: across]
+        if lattice.size:
+            points = np.empty(lattice.shape, float32)
+            self._subdivide(points, batch, (top, left), way)
+            lattice[:] = points
+
+    def _strides(self, geometry: Geometry) -> Pair:
+        """The rows and columns between the points of the coarsest lattice."""
+        if self.control_points is None:
+            # Its cells are as nearly square on the ground as powers of two allow.
+            skew = math.floor(log2(geometry.spacing[0] / geometry.spacing[1]) + 0.5)
+            side = 2 ** (geometry.levels + _LEVELS_ABOVE)
+            return side << max(0, -skew), side << max(0, skew)
+        down, across = (
+            2 ** max(0, round(math.log2((size - 1) / (len(points) - 1))))
+            for size, points in zip(
+                geometry.size, (self.control_points, self.control_points[0]), strict=True
+            )
+        )
+        return down, across
+
+    def _ladder(self, geometry: Geometry) -> Ladder:
+        strides, aspect = self._strides(geometry), geometry.spacing[0] / geometry.spacing[1]
+        whole = ladder(strides, aspect)
+        if self.steps is None:
+            return whole
+        above = sum(max(lattice) > 2**geometry.levels for lattice in whole.strides)
+        return ladder(strides, aspect, above + self.steps)
+
+    @cached_property
+    def _extended(self) -> dict[Pair, Heights]:
+        """The control points with the margin last asked for, so a window need not pay for all."""
+        return {}
+
+    def _subdivide(self, out: Heights, batch: Batch, origin: Pair, way: Ladder) -> None:
+        if self.control_points is not None:
+            grid = self._extended.get(way.margin)
+            if grid is None:
+                self._extended.clear()
+                grid = extend(np.array([self.control_points], float32), way)
+                self._extended[way.margin] = grid
+            refine(out, grid, way, batch, origin)
+            return
+        geometry = batch.geometry
+        unit = geometry.relief_cells()
+        height = way.strides[0][0] * geometry.spacing[0] / geometry.spacing[1] / unit
+        width = way.strides[0][1] / unit
+        for first in range(0, len(batch), _TILES_AT_ONCE):
+            some = slice(first, first + _TILES_AT_ONCE)
+            tiles = batch[some]
+            grids = np.empty((len(tiles), 2 * way.margin[0] + 2, 2 * way.margin[1] + 1), float32)
+            _coarsest(grids, *way.margin, height, width, tiles.hurst, tiles.seed, tiles.relief)
+            refine(out[some], grids, way, tiles, origin)
+
+
+@kernel
+def _coarsest(
+    grids: Heights,
+    row: int,
+    column: int,
+    height: float,
+    width: float,
+    hurst: Floats,
+    seed: NDArray[np.int64],
+    relief: Floats,
+) -> None:
+    """White noise on a random plane, which is 0 at (row, column), on cells of that size.
+
+    The plane stands for all larger scales. The two are mixed so that differences over one cell
+    and over two have the variance of the fractional field.
+    """
+    cell = np.sqrt(height * width)
+    for t in range(len(grids)):
+        grid, key = grids[t], level_key(seed[t], 0)
+        gaussian_rows(grid[0], grid[1], mix(key, 2**32), 0, NO_WRAP)
+        scale, growth = relief[t] * power(cell, hurst[t]), exp2(2 * hurst[t])
+        slope, rough = scale * np.sqrt((growth - 1) / 3) / cell, scale * np.sqrt((4 - growth) / 6)
+        south, east = slope * height * grid[0, 0], slope * width * grid[1, 0]
+        for i in range(0, len(grid), 2):
+            gaussian_rows(grid[i], grid[i + 1], mix(key, i), 0, NO_WRAP)
+        level = grid[row, column]
+        for i in range(len(grid)):
+            for j in range(grid.shape[1]):
+                grid[i, j] = rough * (grid[i, j] - level) + south * (i - row) + east * (j - column)

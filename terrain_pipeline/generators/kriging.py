@@ -1,0 +1,131 @@
+"""The weights and the noise filter that put new points midway between the rows of a lattice.
+
+Rows are 1 apart, and the points in a row are `aspect` apart. The field has a mean squared
+difference of distance^(2H). Everything is tabulated over H, the last axis of each array, by
+elementwise arithmetic in a fixed order: LAPACK, BLAS and FFTs give other bits on other CPUs.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache, reduce
+
+import numpy as np
+from numpy.typing import NDArray
+
+from terrain_pipeline.generators.portable import Floats, cos_turns, power_table
+
+INTERVALS = 32
+# At H = 1 the field is a plane and the system is singular, but the weights have a limit.
+_HURST = np.minimum(np.arange(INTERVALS + 1) / INTERVALS, 1 - 2.0**-12)
+
+# A neighbourhood has at least so many points, and at least this radius. Low H needs the count,
+# since far points matter there, and closely spaced points need the radius.
+_NEIGHBOURS, _NEIGHBOUR_RADIUS = 34, 2.6
+_TAPS, _TAP_RADIUS = 13, 1.6
+
+Groups = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Stencil:
+    """Points come in groups (u, v): the mirror images u half-rows and v points from a new point.
+
+    A group's weight is that of each of its four images, which coincide where u or v is 0.
+    """
+
+    neighbours: Groups
+    """The known points. The first group is the nearest pair."""
+    weights: Floats
+    taps: Groups
+    """The other new points, whose white noise is filtered into this one's."""
+    gains: Floats
+    """The filter, over ``sqrt(4 - 4^H)``, which leaves it smooth in H."""
+
+
+@lru_cache(maxsize=128)
+def stencil(aspect: float) -> Stencil:
+    """Ordinary kriging, and the filter that gives white noise the correlation of its errors."""
+    neighbours = _nearest(1, aspect, _NEIGHBOURS, _NEIGHBOUR_RADIUS)
+    taps = _nearest(0, aspect, _TAPS, _TAP_RADIUS)
+    reach, lags = neighbours.max(axis=0), 2 * taps.max(axis=0) + (4, 2)
+    variogram = _variogram(lags + 2 * reach, aspect)
+    weights = _kriging_weights(variogram, neighbours)
+
+    covariance = -0.5 * variogram
+    for _ in range(2):
+        covariance = _kriging_error(covariance, neighbours, weights)
+    covariance = covariance[::2] / (4 - variogram[4, 0])
+    spectrum = _cosine_transform(covariance)
+    gains = _cosine_transform(np.sqrt(np.maximum(spectrum, 0)))[taps[:, 0] // 2, taps[:, 1]]
+    images = _images(taps)[:, None]
+    # What the truncation cuts off is put back, so that the errors keep their variance.
+    gains *= np.sqrt(covariance[0, 0] / reduce(np.add, images * gains * gains))
+    return Stencil(neighbours, weights / 4, taps, gains * images / 4)
+
+
+def _images(groups: Groups) -> Groups:
+    counts: Groups = np.where(groups == 0, 1, 2).prod(axis=1)
+    return counts
+
+
+def _nearest(parity: int, aspect: float, count: int, radius: float) -> Groups:
+    """The nearest groups, with u of that parity, that hold `count` points and fill `radius`."""
+    u, v = np.mgrid[parity : count + 2 : 2, : count + int(radius / aspect)].reshape(2, -1)
+    squared = (u / 2) * (u / 2) + (v * aspect) * (v * aspect)
+    order = np.argsort(squared, kind="stable")
+    groups, squared = np.stack([u, v], axis=1)[order], squared[order]
+    enough = squared[np.cumsum(_images(groups)) >= count][0]
+    found: Groups = groups[squared <= max(enough, radius * radius)]
+    return found
+
+
+def _variogram(largest: Groups, aspect: float) -> Floats:
+    """The mean squared difference at each (u, v) up to `largest`."""
+    along, across = np.arange(largest[0] + 1) / 2, np.arange(largest[1] + 1) * aspect
+    squared = np.add.outer(along * along, across * across)
+    table = np.empty((squared.size, _HURST.size))
+    power_table(squared.ravel(), _HURST, table)
+    return table.reshape(*squared.shape, -1)
+
+
+def _group_mean(even: Floats, u: Groups, v: Groups, du: Groups, dv: Groups) -> Floats:
+    """The mean of a function that is even in u and v, over the images (u +- du, v +- dv)."""
+    near, far = (even[rows, abs(v - dv)] + even[rows, v + dv] for rows in (abs(u - du), u + du))
+    mean: Floats = (near + far) / 4
+    return mean
+
+
+def _kriging_weights(variogram: Floats, groups: Groups) -> Floats:
+    """The weights of whole groups that sum to 1 and leave the least squared error."""
+    u, v = groups.T
+    between = _group_mean(variogram, u[:, None], v[:, None], u, v)
+    # Moving weight from the first group to the others keeps the sum, and that system is
+    # positive definite, so Gauss-Jordan elimination needs no pivoting.
+    system = np.concatenate([between[:, 1:], variogram[u, v][:, None]], axis=1) - between[:, :1]
+    system = system[1:] - system[0]
+    for k in range(len(system)):
+        pivot = system[k] / system[k, k]
+        system = system - system[:, k, None] * pivot
+        system[k] = pivot
+    others = system[:, -1]
+    return np.concatenate([[1 - reduce(np.add, others)], others])
+
+
+def _kriging_error(even: Floats, groups: Groups, weights: Floats) -> Floats:
+    """A function less its own prediction, wherever the table holds all the neighbours."""
+    rows, columns = even.shape[:2] - groups.max(axis=0)
+    u, v = np.ogrid[:rows, :columns]
+    error = even[:rows, :columns]
+    for (du, dv), weight in zip(groups, weights, strict=True):
+        error = error - weight * _group_mean(even, u, v, du, dv)
+    return error
+
+
+def _cosine_transform(even: Floats) -> Floats:
+    """The unscaled Fourier transform of a periodic even function, from a quarter of its period."""
+    for _ in range(2):
+        index = np.arange(len(even))
+        basis = cos_turns(np.outer(index, index) / (2 * index[-1]))
+        basis[1:-1] *= 2
+        terms = (wave[:, None] * row[:, None] for wave, row in zip(basis, even, strict=True))
+        even = reduce(np.add, terms)
+    return even
