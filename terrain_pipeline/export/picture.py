@@ -1,0 +1,116 @@
+"""Shaded relief pictures of plain arrays, with neither xarray nor matplotlib."""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import distribution
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from PIL import Image
+
+from terrain_pipeline.grid.hillshade import hillshade
+
+_GAMMA = 2.2
+# The median slope at which a sun 45 degrees high shows the most form without black shadows.
+_CLEAREST_SLOPE = 0.42
+_AMBIENT = 0.05
+
+
+@cache
+def _palette() -> NDArray[np.float32]:
+    """Crameri's perceptually uniform *oleron* in linear light: 128 rows of sea, 128 of land."""
+    # Importing cmcrameri would import matplotlib, which takes longer than drawing a gallery.
+    table = str(distribution("cmcrameri").locate_file("cmcrameri/cmaps/oleron.txt"))
+    # Shading cannot be seen on the darkest colours, and would burn the shallows out to white.
+    colours = (0.24 + 0.76 * np.loadtxt(table, np.float32)) ** np.float32(_GAMMA)
+    colours[:128] *= (0.45, 0.62, 0.75)
+    return colours
+
+
+def _tints(
+    heights: NDArray[np.float32], height_range: Sequence[float] | None, sea_level: float | None
+) -> NDArray[np.float32]:
+    if height_range is None:
+        height_range = np.fmin.reduce(heights, axis=None), np.fmax.reduce(heights, axis=None)
+    low, high = height_range
+    shore = low if sea_level is None else max(low, sea_level)
+    rows = np.clip(128 + (heights - shore) * (128 / max(high - shore, 1e-12)), 128, 255)
+    if sea_level is not None:
+        sea = np.clip((heights - low) * (128 / max(sea_level - low, 1e-12)), 0, 127)
+        rows = np.where(heights <= sea_level, sea, rows)
+    return _palette().take(np.nan_to_num(rows).astype(np.uint8), axis=0)
+
+
+def _encode(linear: NDArray[np.float32]) -> NDArray[np.uint8]:
+    return (np.minimum(linear, 1) ** np.float32(1 / _GAMMA) * 255 + 0.5).astype(np.uint8)
+
+
+def height_colours(
+    heights: ArrayLike, height_range: Sequence[float] | None = None, sea_level: float | None = None
+) -> NDArray[np.uint8]:
+    """The unshaded RGB colour of each height, on a new last axis, for meshes and legends."""
+    return _encode(_tints(np.asarray(heights, np.float32), height_range, sea_level))
+
+
+def clearest_exaggeration(heights: ArrayLike, spacing: Sequence[float]) -> float:
+    """The vertical exaggeration at which shading shows this surface best."""
+    south, east = np.gradient(np.asarray(heights, np.float32), *spacing)
+    slopes = np.hypot(south[::3, ::3], east[::3, ::3])
+    slopes = slopes[slopes > 0]  # a sea would otherwise set the light for its coast
+    return _CLEAREST_SLOPE / float(np.median(slopes)) if slopes.size else 1.0
+
+
+def shaded_relief(
+    heights: Any,
+    spacing: Sequence[float],
+    *,
+    height_range: Sequence[float] | None = None,
+    sea_level: float | None = None,
+    exaggeration: float | None = None,
+    grey: bool = False,
+    max_size: int = 4096,
+) -> Image.Image:
+    """A map lit from the north-west and tinted by height, with voids transparent.
+
+    `heights` is a 2-D array with row 0 north, which may be lazy, and `spacing` is (dy, dx). The
+    picture is to scale: a pixel is the shorter side of a cell, or more where that would make the
+    picture larger than `max_size` a side.
+
+    The tints span `height_range`, by default the surface's own, and are blue up to `sea_level`.
+    `grey` leaves them out. `exaggeration` is by default `clearest_exaggeration`. To compare
+    pictures by eye, give them all the same `height_range` and `exaggeration`.
+
+    The mode is RGB, or L if `grey`, with an alpha channel only if there are voids.
+    """
+    shape = np.shape(heights)
+    if len(shape) != 2 or min(shape) < 2:
+        raise ValueError(f"a shaded relief needs one surface of 2 x 2 or more, not shape {shape}")
+    if max_size < 1:
+        raise ValueError(f"max_size: must be at least 1 pixel, not {max_size}")
+    extent = np.multiply(shape, spacing)
+    pixel = max(min(spacing), extent.max() / max_size)
+    # At least 1.5 samples a pixel are kept, which the final resize then averages.
+    dy, dx = np.clip(pixel / 1.5 // np.asarray(spacing), 1, np.array(shape) // 2).astype(int)
+    sampled = np.asarray(heights[::dy, ::dx], np.float32)
+    valid = np.isfinite(sampled)
+    sampled = np.where(valid, sampled, np.nan)
+    steps = (float(spacing[0] * dy), float(spacing[1] * dx))
+
+    if exaggeration is None:
+        exaggeration = clearest_exaggeration(sampled, steps)
+    light = _light(sampled * np.float32(exaggeration), steps)
+    linear = 0.5 * light if grey else _tints(sampled, height_range, sea_level) * light[..., None]
+    picture = Image.fromarray(_encode(linear))
+    if not valid.all():
+        picture.putalpha(Image.fromarray(valid.astype(np.uint8) * 255))
+    rows, columns = np.maximum(np.rint(extent / pixel), 1).astype(int).tolist()
+    return picture.resize((columns, rows), Image.Resampling.BICUBIC)
+
+
+def _light(heights: NDArray[np.float32], spacing: Sequence[float]) -> NDArray[np.float32]:
+    """Brightness relative to level ground. The sky's light keeps form visible in the shade."""
+    sun = hillshade(heights, spacing) / np.float32(np.sqrt(0.5))
+    sky = hillshade(heights, spacing, azimuth=20, altitude=75)
+    light: NDArray[np.float32] = _AMBIENT + 0.72 * sun**1.7 + 0.2 * sky
+    return np.nan_to_num(light, copy=False, nan=0.9)
