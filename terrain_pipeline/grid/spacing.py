@@ -4,19 +4,76 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from terrain_pipeline.grid.crs import Values, axis_unit, crs_of, horizontal_crs, longitude_latitude
 from terrain_pipeline.grid.labelled import as_elevation
+from terrain_pipeline.grid.units import metres_in
 
 
 def ground_spacing(elevation: xr.DataArray | ArrayLike) -> tuple[float, ...]:
-    """``(dy, dx)`` in metres, or ``(dx,)`` for a profile, from the coordinates."""
+    """``(dy, dx)`` in metres at the array's centre, or ``(dx,)`` for a profile.
+
+    It comes from the coordinates and the CRS. With a CRS it is the geodesic distance on that
+    body's ellipsoid, so degrees, feet and a projection's stretch are all allowed for. Slice a
+    window first to get its own spacing.
+    """
     elevation = as_elevation(elevation)
-    return tuple(_step(elevation, dim) for dim in ("y", "x") if dim in elevation.dims)
+    centre = ((elevation.sizes.get(dim, 1) - 1) / 2 for dim in "yx")
+    spacing = tuple(_spacing_at(elevation, *centre).tolist())
+    if not all(0 < step < np.inf for step in spacing):
+        raise ValueError(
+            "the centre of the grid is at a pole, or outside the area of its CRS: check the CRS"
+        )
+    return spacing
 
 
-def _step(elevation: xr.DataArray, dim: str) -> float:
-    steps = np.diff(elevation[dim].values.astype(np.float64))
-    if steps.size == 0:
-        return 1.0
-    if steps[0] == 0 or not np.allclose(steps, steps.mean(), rtol=1e-2, atol=0):
+def spacing_at(elevation: xr.DataArray | ArrayLike, rows: ArrayLike, columns: ArrayLike) -> Values:
+    """``(dy, dx)`` in metres on a new last axis, at many places at once.
+
+    `rows` and `columns` broadcast together, and may be fractional: the centre of a window is at
+    ``top + (size - 1) / 2``. Places outside the area of the CRS are NaN.
+    """
+    return _spacing_at(as_elevation(elevation), rows, columns)
+
+
+def axis_step(elevation: xr.DataArray, dim: str) -> tuple[float, float]:
+    """The first coordinate along `dim` and the signed step, in the coordinates' own unit."""
+    if dim not in elevation.coords:
+        return 0.0, 1.0
+    stored = np.ravel(elevation.coords.variables[dim].values)
+    if stored.size == 0:
+        raise ValueError(f"there are no cells along {dim}: check the selection")
+    values = stored.astype(np.float64)
+    if values.size == 1:
+        return float(values[0]), 1.0
+    step = float(values[-1] - values[0]) / (values.size - 1)
+    rounding = np.spacing(np.abs(stored).max()) if stored.dtype.kind == "f" else 0
+    if step == 0 or not np.abs(np.diff(values) - step).max() <= 0.01 * abs(step) + rounding:
         raise ValueError(f"the {dim} coordinates are not evenly spaced")
-    return abs(float(steps.mean()))
+    return float(values[0]), step
+
+
+def _spacing_at(elevation: xr.DataArray, rows: ArrayLike, columns: ArrayLike) -> Values:
+    rows, columns = np.broadcast_arrays(rows, columns)
+    dims = [dim for dim in "yx" if dim in elevation.dims]
+    text = crs_of(elevation)
+    crs = None if text is None else horizontal_crs(text)
+    if text is None or crs is None or (geod := crs.get_geod()) is None:
+        metres = 1.0 if crs is None else crs.axis_info[0].unit_conversion_factor
+        steps = [
+            abs(axis_step(elevation, dim)[1]) * (metres_in(axis_unit(elevation, dim)) or metres)
+            for dim in dims
+        ]
+        return np.full((*rows.shape, len(dims)), steps)
+
+    if "y" not in elevation.coords or "x" not in elevation.coords:
+        raise ValueError("heights with a CRS need y and x coordinates to tell their spacing")
+    (north, dy), (west, dx) = axis_step(elevation, "y"), axis_step(elevation, "x")
+    # An axis of one cell has no step of its own.
+    dy, dx = (dy if elevation.sizes.get("y", 1) > 1 else dx, dx if elevation.shape[-1] > 1 else dy)
+    # A thousandth of a cell each way, so that a cell at a pole or a map's edge stays on the map.
+    y, x = (north + rows * dy)[..., None], (west + columns * dx)[..., None]
+    half_y, half_x = np.array([dy, 0]) / 2000, np.array([0, dx]) / 2000
+    start = longitude_latitude(text, x - half_x, y - half_y)
+    end = longitude_latitude(text, x + half_x, y + half_y)
+    spacing: Values = 1000 * geod.inv(*start, *end)[2]
+    return spacing[..., -len(dims) :]

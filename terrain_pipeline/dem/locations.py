@@ -1,0 +1,38 @@
+"""Paths, globs and URLs."""
+
+import glob
+from pathlib import Path
+from urllib.parse import urlsplit
+
+# Files that lie beside rasters, and that a glob such as ``tiles/*`` catches too.
+_COMPANIONS = {".hdr", ".json", ".msk", ".ovr", ".pgw", ".prj", ".stx", ".tfw", ".wld", ".xml"}
+
+
+def is_url(location: str) -> bool:
+    return location.lower().startswith(("http://", "https://"))
+
+
+def short_name(location: str) -> str:
+    """The file's name, without the folders, password or signature that may be private."""
+    return Path(urlsplit(location).path if is_url(location) else location).name
+
+
+def expand(source: str) -> list[str]:
+    """The URL, or the absolute paths of the files, that `source` stands for."""
+    if is_url(source):
+        return [source]
+    if "://" in source:
+        raise ValueError(
+            f"source: {source.partition('://')[0]}:// addresses are not read: "
+            "give the file's https URL, or download it"
+        )
+    path = Path(source).expanduser().absolute()
+    if path.is_dir() and not (path / "hdr.adf").exists():  # an ArcInfo grid is a folder
+        raise ValueError(f"{source} is a folder: give as source a glob such as {source}/*.tif")
+    if path.exists():
+        return [str(path)]
+    found = glob.glob(str(Path(source).expanduser()), recursive=True)  # noqa: PTH207
+    paths = [path.absolute() for path in map(Path, sorted(found)) if path.is_file()]
+    if not (paths := [path for path in paths if path.suffix.lower() not in _COMPANIONS]):
+        raise FileNotFoundError(f"source: no file matches {source}")
+    return list(map(str, paths))

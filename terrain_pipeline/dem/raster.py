@@ -1,0 +1,104 @@
+"""One file's grid: where it lies, and how its stored numbers become metres."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Heights = NDArray[np.float32]
+
+# Values that tools write for voids, often without declaring them.
+_SENTINELS = (-9999, 9999, -32768, -32767, 32767, 65535, -99999, 99999, -999999, -9999999, -1e9)
+_IMPOSSIBLE = 1e15
+# A sentinel is a real height if it is no further from its nearest neighbour than the neighbours
+# are from each other, give or take this fraction of itself.
+_NEAR = 0.1
+
+
+class Cells(Protocol):
+    def read(self, rows: slice, columns: slice) -> Heights:
+        """A new array of the stored numbers in a window, with declared voids NaN."""
+
+
+def as_heights(stored: NDArray[Any], voids: tuple[float, ...]) -> Heights:
+    """`stored` as float32, in place if it can be, with NaN for each of `voids`."""
+    with np.errstate(over="ignore"):
+        heights: Heights = stored.astype(np.float32, copy=False)
+        for void in voids:
+            if not np.isnan(void):
+                heights[stored == void] = np.nan
+    return heights
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The centres of `size` cells along y or x, in the order in which they are stored."""
+
+    first: float
+    step: float
+    size: int
+
+    @property
+    def last(self) -> float:
+        return self.first + self.step * (self.size - 1)
+
+    def values(self) -> NDArray[np.float64]:
+        return self.first + self.step * np.arange(self.size, dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class Raster:
+    """A grid that has been opened and not yet read. Heights are ``stored * scale + offset``."""
+
+    name: str
+    cells: Cells
+    shape: tuple[int, int]
+    axes: tuple[Axis, Axis] | None = None
+    crs: str | None = None
+    unit: str | None = None
+    scale: float = 1.0
+    offset: float = 0.0
+    block: tuple[int, int] = (1, 1)
+    """The rows and columns that cost as much to read as any one cell of them."""
+    in_metres: bool = False
+    """Whether the file says that its coordinates are metres, though it has no CRS."""
+    sentinels: bool = True
+    """Whether voids may be undeclared. A heightmap uses every value for heights."""
+
+    def read(self, rows: range, columns: range) -> Heights:
+        """Metres at these stored rows and columns, which may run backwards."""
+        spans = [slice(min(r[0], r[-1]), max(r[0], r[-1]) + 1) for r in (rows, columns)]
+        picked = np.s_[:: rows.step, :: columns.step]
+        heights = self.cells.read(*spans)[picked]
+        low, high = np.fmin.reduce(heights, axis=None), np.fmax.reduce(heights, axis=None)
+        if max(-low, high) >= _IMPOSSIBLE:
+            heights[np.abs(heights) >= _IMPOSSIBLE] = np.nan
+        suspects = [value for value in _SENTINELS if self.sentinels and low <= value <= high]
+        if suspects := [value for value in suspects if (heights == value).any()]:
+            heights[self._undeclared_voids(spans, suspects)[picked]] = np.nan
+        if (self.scale, self.offset) != (1, 0):
+            heights[...] = heights * np.float64(self.scale) + self.offset
+        return heights
+
+    def _undeclared_voids(self, spans: list[slice], suspects: list[float]) -> NDArray[np.bool_]:
+        """Where a sentinel has no neighbour like it, as -9999 m has in an ocean trench."""
+        wider, padding = [], []
+        for span, size in zip(spans, self.shape, strict=True):
+            wider.append(slice(max(span.start - 1, 0), min(span.stop + 1, size)))
+            padding.append((int(span.start == 0), int(span.stop == size)))
+        around = np.pad(self.cells.read(*wider), padding, constant_values=np.nan)
+        voids = np.isin(around[1:-1, 1:-1], suspects)
+        values = around[1:-1, 1:-1][voids]
+        around[np.isin(around, _SENTINELS) | (np.abs(around) >= _IMPOSSIBLE)] = np.nan
+        low, high = (_nearby(extreme, around)[voids] for extreme in (np.fmin, np.fmax))
+        margin = high - low + _NEAR * np.abs(values)
+        voids[voids] = ~((values >= low - margin) & (values <= high + margin))
+        return voids
+
+
+def _nearby(extreme: np.ufunc, around: Heights) -> Heights:
+    """The extreme of each 3 x 3 square."""
+    rows = extreme(extreme(around[:-2], around[1:-1]), around[2:])
+    squares: Heights = extreme(extreme(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
+    return squares

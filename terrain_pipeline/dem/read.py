@@ -1,0 +1,103 @@
+"""Real elevation models as labelled heights."""
+
+import os
+import uuid
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from terrain_pipeline.dem import copernicus
+from terrain_pipeline.dem.bounds import bounds_in
+from terrain_pipeline.dem.mosaic import Mosaic, assemble
+from terrain_pipeline.dem.options import DemOptions
+from terrain_pipeline.dem.sources import copernicus_product, open_rasters
+from terrain_pipeline.grid.coordinates import ATTRIBUTES, coordinates
+from terrain_pipeline.grid.crs import GRID_MAPPING, axis_attributes, horizontal_crs
+from terrain_pipeline.threads import spread
+
+LAZY_CELLS = 2**25
+
+
+def read_dem(
+    source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+    *,
+    spacing: float | Sequence[float] | None = None,
+    crs: Any = None,
+    z_unit: str | float | None = None,
+    nodata: float | None = None,
+    encoding: str | None = None,
+    bounds: Sequence[float] | None = None,
+    bounds_crs: Any = "EPSG:4326",
+    coarsen: int = 1,
+    layer: str | int | None = None,
+) -> xr.DataArray:
+    """An elevation model in float32 metres on ``(y, x)``, with row 0 north and NaN for voids.
+
+    `source` is a path or an https URL of any raster that GDAL reads, a ``.npy`` or ``.r16`` file,
+    a list or glob of adjoining tiles, ``sample:jacksboro``, or ``copernicus30`` or
+    ``copernicus90`` with `bounds`. The coordinates stay in the file's CRS, which is attached as
+    rioxarray does it; `ground_spacing` gives the metres. Nothing is resampled. Past 2^25 cells the
+    result is a lazy dask array.
+
+    These say what the file does not, or override what it does: `spacing` (metres, or
+    ``(dy, dx)``), `crs`, `z_unit` (m, ft, us-ft, dm, cm, mm, km, or a number of metres), `nodata`,
+    `encoding` (``terrarium`` or ``terrain-rgb``) and `layer` (a variable's name or a band's
+    number).
+
+    `bounds` is (west, south, east, north) in `bounds_crs`, which may be ``native``, and keeps the
+    cells whose centres lie within. `coarsen` takes every n-th cell.
+    """
+    options = DemOptions.parse(locals())
+    if options.crs is not None:
+        horizontal_crs(options.crs)
+    rasters = open_rasters(options)
+    found_crs = rasters[0].crs
+    attrs = ATTRIBUTES["elevation"] | {"source": rasters[0].name}
+    if len(rasters) > 1:
+        attrs["source"] += f" and {len(rasters) - 1} more"
+    cover = None
+    if product := copernicus_product(options):
+        attrs |= {"source": product, "credit": copernicus.credit(product)}
+        latitudes, longitudes = copernicus.degrees(product, options)
+        cover = longitudes.start, latitudes.start, longitudes.stop, latitudes.stop
+    box = None if options.bounds is None else bounds_in(found_crs, options)
+    mosaic = assemble(rasters, box, options.coarsen, cover)
+
+    axes = {"y": mosaic.y.values(), "x": mosaic.x.values()}
+    if options.spacing is not None:
+        steps = [step * options.coarsen for step in options.spacing]
+        axes, found_crs = coordinates(mosaic.shape, steps), None
+    axis_attrs = ATTRIBUTES if found_crs is None else axis_attributes(found_crs)
+    coords = {dim: xr.Variable(dim, values, axis_attrs[dim]) for dim, values in axes.items()}
+    if found_crs is not None:
+        # Without its vertical part, whose unit the heights no longer have.
+        wkt = horizontal_crs(found_crs).to_wkt()
+        coords[GRID_MAPPING] = xr.Variable((), 0, {"crs_wkt": wkt, "spatial_ref": wkt})
+    elevation = xr.DataArray(_heights(mosaic), coords, ("y", "x"), "elevation", attrs)
+    if found_crs is not None:
+        elevation.encoding["grid_mapping"] = GRID_MAPPING
+    return elevation
+
+
+def _heights(mosaic: Mosaic) -> Any:
+    (rows, columns), (down, across) = mosaic.shape, mosaic.chunks
+    if rows * columns > LAZY_CELLS:
+        import dask.array
+
+        # A file that is cut short should fail here, and not in the middle of a long job.
+        mosaic[0, 0], mosaic[-1, -1]
+        name, meta = f"read_dem-{uuid.uuid4().hex}", np.empty((0, 0), np.float32)
+        return dask.array.from_array(mosaic, mosaic.chunks, name, fancy=False, meta=meta)
+    if rows <= down and columns <= across:
+        return mosaic[:, :]
+    heights = np.empty(mosaic.shape, np.float32)
+
+    def read_chunk(corner: tuple[int, int]) -> None:
+        window = np.s_[corner[0] : corner[0] + down, corner[1] : corner[1] + across]
+        heights[window] = mosaic[window]
+
+    tops, lefts = range(0, rows, down), range(0, columns, across)
+    spread(read_chunk, [(top, left) for top in tops for left in lefts])
+    return heights
