@@ -7,7 +7,15 @@ from terrain_pipeline.statistics.family import Family
 
 # Each is the `FAMILY` of the module of that name, which is imported on first use.
 STANDARD = ("hurst", "structure", "spectrum", "elevation", "slope")
-FURTHER: tuple[str, ...] = ()
+FURTHER = (
+    "power_spectrum",
+    "anisotropy",
+    "multifractal",
+    "distributions",
+    "extrema",
+    "depressions",
+    "artifacts",
+)
 
 
 @cache

@@ -2,8 +2,10 @@
 
 import numpy as np
 from numpy import int32
+from numpy.typing import NDArray
 
 from terrain_pipeline.kernels import kernel
+from terrain_pipeline.statistics.elevation import rounding
 from terrain_pipeline.statistics.family import Floats, Heights, Integers, Piece, Summary
 from terrain_pipeline.statistics.sums import RUN, Columns, add, columns_of
 
@@ -34,6 +36,12 @@ def _fine(piece: Piece) -> Floats:
 
 
 FINE = Summary(_fine, halo=16)
+
+
+def is_rough(fine: Floats, moments: Floats) -> NDArray[np.bool_]:
+    """Whether each tile is more than a plane, whose second differences are only rounding error."""
+    floor = np.square(rounding(moments))[:, None]
+    return np.asarray((fine[..., 0] > fine[..., 1] * floor).any(axis=1))
 
 
 @kernel

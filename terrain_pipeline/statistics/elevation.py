@@ -15,7 +15,7 @@ from terrain_pipeline.statistics.family import (
 )
 from terrain_pipeline.statistics.sums import add
 
-COUNT, MEAN, VARIANCE, LOWEST, HIGHEST = range(5)
+COUNT, MEAN, VARIANCE, LOWEST, HIGHEST, EPSILON = range(6)
 # Extremes are kept for this many columns, since a running minimum does not vectorise.
 _LANES = 512
 
@@ -31,22 +31,27 @@ def _describe(grid: Grid) -> dict[str, Statistic]:
 
 def _moments(piece: Piece) -> Floats:
     tiles = piece.owned()
-    out = np.empty((len(tiles), 5))
+    out = np.full((len(tiles), 6), np.finfo(tiles.dtype).eps, np.float64)
     flat = tiles.reshape(len(tiles), piece.rows * piece.columns)
     _summarise(out, flat, np.empty((2, _LANES), tiles.dtype))
     return out
 
 
 def _merge(pieces: Floats) -> Floats:
-    count, mean, variance, lowest, highest = np.moveaxis(pieces, -1, 0)
+    count, mean, variance, lowest, highest, epsilon = np.moveaxis(pieces, -1, 0)
     total = count.sum(axis=0)
     low, high = np.fmin.reduce(lowest), np.fmax.reduce(highest)
     centre = low + np.nansum(count * (mean - low), axis=0) / total
     spread = np.nansum(count * (variance + (mean - centre) ** 2), axis=0) / total
-    return np.stack([total, centre, spread, low, high], axis=-1)
+    return np.stack([total, centre, spread, low, high, epsilon[0]], axis=-1)
 
 
 MOMENTS = Summary(_moments, merge=_merge)
+
+
+def rounding(moments: Floats) -> Floats:
+    """A bound on the rounding error of each tile's heights as floats, in metres."""
+    return moments[:, EPSILON] * np.maximum(moments[:, HIGHEST], -moments[:, LOWEST])
 
 
 def _finish(grid: Grid, moments: Floats) -> Values:

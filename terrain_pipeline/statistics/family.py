@@ -4,7 +4,7 @@ A raster is cut into pieces, each piece is reduced to a few numbers, and those a
 tile is one piece, so tiles and rasters larger than memory are measured by the same code.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,6 +62,10 @@ class Grid:
         """The points along the shorter side."""
         return min(self.rows, self.columns) if self.ndim == 2 else self.columns
 
+    def lags(self, lags: Sequence[int]) -> tuple[int, ...]:
+        """The first of `lags`, and those that are at most a quarter of the shorter side."""
+        return (lags[0], *(lag for lag in lags[1:] if 4 * lag <= self.side))
+
 
 @dataclass(frozen=True)
 class Piece:
@@ -96,7 +100,7 @@ class Summary:
     halo: int = 0
     merge: Callable[[Floats], Floats] = _total
     """Combines the summaries of several pieces, which are stacked along a new first axis."""
-    side: int = 2560
+    side: int = 2100
     """The longest side of a piece. A profile's pieces hold as many points as a surface's."""
 
 

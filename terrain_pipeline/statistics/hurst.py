@@ -13,22 +13,22 @@ import numpy as np
 from terrain_pipeline.kernels import kernel
 from terrain_pipeline.statistics.aliasing import aliased_spectrum, aspect_of
 from terrain_pipeline.statistics.differences import FINE, FINE_OFFSETS
-from terrain_pipeline.statistics.elevation import COUNT, HIGHEST, LOWEST, MOMENTS
+from terrain_pipeline.statistics.elevation import COUNT, MOMENTS, rounding
 from terrain_pipeline.statistics.family import (
     Family,
     Floats,
     Grid,
-    Piece,
     Statistic,
-    Summary,
     Values,
 )
 
 # The H at which the covariance is tabulated.
-_TABULATED = np.linspace(0.02, 0.98, 13)
+_FIRST, _STEP = 0.02, 0.08
+_TABULATED = _FIRST + _STEP * np.arange(13)
 # The 99th percentile of chi-squared with 0, 1, ... 7 degrees of freedom.
 _CHI_SQUARED = np.array([-1.0, 6.635, 9.210, 11.345, 13.277, 15.086, 16.812, 18.475])
 _FEWEST_DIFFERENCES = 8
+_PASSES = 3
 # An estimate this many errors beyond 0 or 1 is clearly not that of a fractal.
 _CLEARLY = 3.0
 
@@ -43,7 +43,7 @@ def _describe(grid: Grid) -> dict[str, Statistic]:
 
 
 @lru_cache(maxsize=256)
-def covariances(aspect: float, ndim: int) -> Floats:
+def _covariances(aspect: float, ndim: int) -> Floats:
     """The covariance of the log mean squares, times the number of points, for each tabulated H."""
     steps = 32 if ndim == 2 else 256
     frequency = (np.arange(2 * steps) + 0.5) / (2 * steps) - 0.5
@@ -61,25 +61,13 @@ def _design(grid: Grid) -> tuple[Floats, Floats, Floats, Floats]:
     down, across = np.abs(FINE_OFFSETS[grid.ndim].T)
     logs = np.log((down * (grid.dy / grid.dx)) ** 2 + across**2)
     share = (1 - 2 * down / grid.rows) * (1 - 2 * across / grid.columns)
-    return logs, share, covariances(aspect_of(grid, 8), grid.ndim), _CHI_SQUARED
+    return logs, share, _covariances(aspect_of(grid, 8), grid.ndim), _CHI_SQUARED
 
 
-def _epsilon(piece: Piece) -> Floats:
-    return np.full(len(piece.heights), np.finfo(piece.heights.dtype).eps, np.float64)
-
-
-EPSILON = Summary(_epsilon, merge=lambda pieces: pieces[0])
-
-
-def rounding_floor(moments: Floats, epsilon: Floats) -> Floats:
-    """The mean squared second difference up to which a tile may be a plane, rounded to floats."""
-    return np.square(epsilon * np.maximum(moments[:, HIGHEST], -moments[:, LOWEST]))
-
-
-def _finish(grid: Grid, fine: Floats, moments: Floats, epsilon: Floats) -> Values:
+def _finish(grid: Grid, fine: Floats, moments: Floats) -> Values:
     out = np.empty((4, len(fine)))
     work = np.empty((fine.shape[1] + grid.ndim**2 + 2,) * 2)
-    _fit(out, fine, moments, rounding_floor(moments, epsilon), *_design(grid), grid.ndim, work)
+    _fit(out, fine, moments, rounding(moments), *_design(grid), grid.ndim, work)
     return {
         "hurst_estimate": out[0],
         "hurst_error": out[1],
@@ -88,7 +76,7 @@ def _finish(grid: Grid, fine: Floats, moments: Floats, epsilon: Floats) -> Value
     }
 
 
-FAMILY = Family(_describe, (FINE, MOMENTS, EPSILON), _finish)
+FAMILY = Family(_describe, (FINE, MOMENTS), _finish)
 
 
 @kernel
@@ -96,7 +84,7 @@ def _fit(
     out: Floats,
     sums: Floats,
     moments: Floats,
-    floor: Floats,
+    rounded: Floats,
     logs: Floats,
     share: Floats,
     table: Floats,
@@ -113,19 +101,22 @@ def _fit(
     n, directions = len(logs), ndim * ndim
     x, y = n + directions, n + directions + 1
     for t in range(len(sums)):
-        points, largest = moments[t, COUNT], 0.0
+        points, floor, largest = moments[t, COUNT], rounded[t] * rounded[t], 0.0
         for a in range(n):
             largest = max(largest, sums[t, a, 0] / max(sums[t, a, 1], 1.0))
         hurst, error, fits = 0.5, np.nan, False
-        for _ in range(3):  # the covariance depends on the H that it helps to find
-            at = min(max((hurst - 0.02) / 0.08, 0.0), len(table) - 1.001)
+        # The covariance depends on the H that it helps to find.
+        for _ in range(_PASSES):
+            guess = hurst
+            at = min(max((hurst - _FIRST) / _STEP, 0.0), len(table) - 1.001)
             below = int(at)
             for a in range(y + 1):
                 for b in range(a, y + 1):
                     work[a, b] = 0.0
             for a in range(n):
                 total, count = sums[t, a, 0], sums[t, a, 1]
-                if count < _FEWEST_DIFFERENCES or total <= count * min(floor[t], 1e-4 * largest):
+                # A direction with no roughness, such as along furrows, says nothing of H.
+                if count < _FEWEST_DIFFERENCES or total <= count * min(floor, 1e-4 * largest):
                     continue
                 for b in range(a, n):
                     low, high = table[below, a, b], table[below + 1, a, b]
@@ -154,7 +145,7 @@ def _fit(
                 if p == n:
                     isotropic, weight = work[x, y] / work[x, x], -work[x, x]
                     misfit = isotropic * work[x, y] - work[y, y]
-            if largest <= floor[t] or freedom < 0 or not -work[x, x] > scale:
+            if largest <= floor or freedom < 0 or not -work[x, x] > scale:
                 hurst, error, fits = np.nan, np.nan, False
                 break
             hurst, error = work[x, y] / work[x, x], 1 / math.sqrt(-work[x, x])
@@ -162,6 +153,8 @@ def _fit(
             fits = residual < critical[freedom]
             if misfit - residual < critical[anisotropy]:
                 hurst, error = isotropic, 1 / math.sqrt(weight)
+            if abs(hurst - guess) < error:
+                break
         fractal = abs(hurst - 0.5) <= 0.5 + _CLEARLY * error
         out[0, t], out[1, t], out[2, t] = hurst, error, fits
         out[3, t] = ndim + 1 - hurst if fractal else np.nan

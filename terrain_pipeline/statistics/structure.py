@@ -19,18 +19,14 @@ from terrain_pipeline.statistics.family import (
 _LAGS = (1, 2, 4, 8, 16, 32, 64, 128)
 
 
-def _lags(grid: Grid) -> tuple[int, ...]:
-    return tuple(lag for lag in _LAGS if lag == 1 or 4 * lag <= grid.side)
-
-
 def _describe(grid: Grid) -> dict[str, Statistic]:
-    lag = (np.array(_lags(grid)), {"long_name": "lag in cells", "units": "1"})
+    lag = (np.array(grid.lags(_LAGS)), {"long_name": "lag in cells", "units": "1"})
     return {"structure_function": Statistic("mean squared second difference", "m2", {"lag": lag})}
 
 
 @lru_cache(maxsize=64)
 def _coarse_offsets(grid: Grid) -> Integers:
-    return offsets(_lags(grid)[len(FINE_LAGS[grid.ndim]) :], grid.ndim)
+    return offsets(grid.lags(_LAGS)[len(FINE_LAGS[grid.ndim]) :], grid.ndim)
 
 
 def _coarse(piece: Piece) -> Floats:
@@ -41,7 +37,7 @@ def _finish(grid: Grid, fine: Floats, coarse: Floats) -> Values:
     axes, count = grid.ndim, len(fine)
     fine = fine.reshape(count, len(FINE_LAGS[axes]), axes**2, 2)[:, :, :axes]
     coarse = coarse.reshape(count, coarse.shape[1] // axes, axes, 2)
-    sums = np.concatenate([fine, coarse], axis=1)[:, : len(_lags(grid))]
+    sums = np.concatenate([fine, coarse], axis=1)[:, : len(grid.lags(_LAGS))]
     means = sums[..., 0] / sums[..., 1]
     return {"structure_function": (means[..., 0] + means[..., -1]) / 2}
 

@@ -86,7 +86,12 @@ class Plan:
         """Reduce the part of some tiles, (n, y, x), that is at ``windows[step]``."""
         cut, summaries = self.steps[step]
         piece = cut.piece(window, self.grid)
-        return spread(lambda summary: summary.reduce(piece), summaries)
+
+        def reduce(summary: Summary) -> Floats:
+            with np.errstate(all="ignore"):  # infinite heights are voids
+                return summary.reduce(piece)
+
+        return spread(reduce, summaries)
 
     def finish(self, results: Sequence[Sequence[Floats]]) -> Values:
         """Each statistic of each tile, from the results of every step."""
