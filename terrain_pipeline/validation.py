@@ -4,7 +4,15 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> ValueError:
@@ -75,6 +83,14 @@ class Model(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             raise ValueError(_explain(error)) from None
+
+
+def checked(kind: Any, value: object) -> Any:
+    """`value` as the type `kind`, or a `ValueError` that names the cause."""
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError as error:
+        raise ValueError(_explain(error)) from None
 
 
 def _explain(error: ValidationError) -> str:

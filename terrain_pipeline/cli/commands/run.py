@@ -1,0 +1,63 @@
+"""``terrain run``: the Snakemake workflow, from any folder."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import terrain_pipeline
+
+CONTEXT = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+
+def _workflow_root() -> Path:
+    """The wheel holds the workflow inside the package, and a checkout holds it alongside."""
+    package = Path(terrain_pipeline.__file__).parent
+    return package if (package / "workflow").is_dir() else package.parent
+
+
+def run(
+    context: typer.Context,
+    source: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[CONFIG_OR_DATASET]",
+            help="A YAML config, or a dataset to reproduce. By default, the demo.",
+        ),
+    ] = None,
+    cores: Annotated[str, typer.Option("--cores", "-c", help="A number, or all.")] = "all",
+    config: Annotated[
+        list[str] | None,
+        typer.Option("--config", "-C", metavar="KEY=VALUE ...", help="Replace a top-level key."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", "-n", help="Say what would be made, and stop.")
+    ] = False,
+    slurm: Annotated[bool, typer.Option("--slurm", help="Submit the jobs to SLURM.")] = False,
+) -> None:
+    """Build the dataset of a config, or reproduce one from its provenance.
+
+    Any other options go to Snakemake.
+    """
+    from snakemake.cli import main as snakemake
+
+    words = [*([] if source is None else [source]), *context.args]
+    first_option = next((i for i, word in enumerate(words) if word.startswith("-")), len(words))
+    settings, sources = list(config or []), []
+    for word in words[:first_option]:
+        (settings if "=" in word and not Path(word).exists() else sources).append(word)
+    if len(sources) > 1:
+        raise ValueError(f"give one config or dataset, not {len(sources)}: {', '.join(sources)}")
+    if cores != "all" and not (cores.isdecimal() and int(cores) > 0):
+        raise ValueError(f"--cores must be a whole number from 1, or all, not {cores!r}")
+    settings += [f"from={json.dumps(path, ensure_ascii=False)}" for path in sources]
+
+    root = _workflow_root()
+    arguments = ["--snakefile", root / "workflow/Snakefile", "--cores", cores]
+    arguments += ["--workflow-profile", root / "profiles/default"]
+    arguments += ["--dry-run"] if dry_run else []
+    arguments += ["--profile", root / "workflow/profiles/slurm"] if slurm else []
+    arguments += ["--config", *settings] if settings else []
+    sys.exit(snakemake([*map(str, arguments), *words[first_option:]]))

@@ -1,0 +1,71 @@
+"""Where each tile of a sweep lies: in which series, shard and chunk."""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import Any
+
+from terrain_pipeline.dataset.axes import SeedAxis
+
+Series = tuple[int, ...]
+"""The index of a generator, and of an H unless each seed draws its own."""
+
+_SHARD_PIXELS = 2**23
+_MAX_SHARD_TILES = 4096
+_CHUNK_TILES = 16_384
+
+
+class Layout:
+    """The grid of tiles of a resolved config. These rules are part of the stored format."""
+
+    def __init__(self, config: Mapping[str, Any]) -> None:
+        self.labels: list[str] = [entry["label"] for entry in config["generators"]]
+        drawn = isinstance(config["hurst"], Mapping)
+        self.hursts: list[float] = [] if drawn else config["hurst"]
+        self.seeds = SeedAxis(config["seeds"])
+        self.size: tuple[int, ...] = tuple(config["size"])
+        self.dims = ("generator", "seed") if drawn else ("generator", "hurst", "seed")
+        count = len(self.seeds)
+        self.shape = (len(self.labels), *([] if drawn else [len(self.hursts)]), count)
+        self.tiles = math.prod(self.shape)
+
+        # A power of two that depends on the tile alone, so that full shards survive growth.
+        fit = max(1, _SHARD_PIXELS // math.prod(self.size))
+        self.shard_tiles = min(1 << fit.bit_length() - 1, _MAX_SHARD_TILES)
+        self.shards = -(-count // self.shard_tiles)
+
+        rows = [] if drawn else [max(1, min(len(self.hursts), _CHUNK_TILES // count))]
+        self.chunks = (1, *rows, min(count, _CHUNK_TILES))
+        """The chunk shape of the variables with a value for each tile."""
+
+    def series(self) -> Iterator[Series]:
+        return product(*map(range, self.shape[:-1]))
+
+    def hurst(self, series: Series) -> float | None:
+        return self.hursts[series[1]] if self.hursts else None
+
+    def shard_places(self, shard: int) -> slice:
+        """The places along the seed axis of a shard's tiles."""
+        start = shard * self.shard_tiles
+        return slice(start, min(start + self.shard_tiles, len(self.seeds)))
+
+    def shard_key(self, series: Series, shard: int) -> str:
+        return chunk_key("elevation", (*series, shard, *(0 for _ in self.size)))
+
+    def regions(self) -> Iterator[tuple[slice, ...]]:
+        """The slices of each chunk of the per-tile variables, in C order."""
+        return product(*map(slices, self.shape, self.chunks))
+
+    def name(self, series: Series, place: int) -> str:
+        """A tile as its user would select it."""
+        hurst = f", hurst={self.hurst(series)}" if self.hursts else ""
+        seed = self.seeds[place : place + 1][0]
+        return f"generator={self.labels[series[0]]}{hurst}, seed={seed}"
+
+
+def slices(length: int, step: int) -> list[slice]:
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def chunk_key(variable: str, index: tuple[int, ...]) -> str:
+    return f"{variable}/" + ".".join(["c", *map(str, index)])

@@ -1,0 +1,65 @@
+"""Finish the staged dataset, and put it in the place of the earlier one by renaming."""
+
+import shutil
+from pathlib import Path
+
+from terrain_pipeline.dataset.folder import DOCUMENTS, Folder, link, sync
+from terrain_pipeline.dataset.parts import staged_records
+from terrain_pipeline.dataset.plan import Part, Records
+from terrain_pipeline.dataset.provenance import circumstances
+from terrain_pipeline.dataset.reuse import Reuse
+from terrain_pipeline.dataset.store import METADATA
+from terrain_pipeline.dataset.tables import write_tables
+
+
+def assemble(reuse: Reuse, folder: Folder, scratch: Path) -> None:
+    """Make a whole dataset of `folder.next`, from the staged parts and the published ones."""
+    plan = reuse.plan
+    shards = set()
+
+    def records(part: Part) -> Records:
+        key = plan.layout.shard_key(part.series, part.shard)
+        table = staged_records(plan, folder, part)
+        if table is None:
+            if not reuse.whole(part):
+                raise OSError(f"the part for {key} was lost since it was built: run again")
+            table = reuse.records(part)[0]
+            if plan.config.store_elevation and (kept := reuse.shard(part)):
+                link(kept, folder.next / key, scratch)
+        if plan.config.store_elevation:
+            shards.add(key)
+        return table
+
+    tables = scratch / "tables"
+    write_tables(tables, plan, records, circumstances())
+
+    # An interrupted run, perhaps of another config, may have left anything here.
+    (folder.next / METADATA).unlink(missing_ok=True)
+    for path in folder.next.iterdir():
+        if path.name != "elevation" or not shards:
+            shutil.rmtree(path)
+    found = {f"elevation/{path.name}" for path in folder.next.glob("elevation/*")}
+    for key in found - shards:
+        (folder.next / key).unlink()
+    if lost := shards - found:
+        raise OSError(f"the part for {min(lost)} was lost since it was built: run again")
+
+    # The root's metadata comes last: until then, this is no dataset.
+    for path in (*tables.glob("*/*"), tables / METADATA):
+        target = folder.next / path.relative_to(tables)
+        target.parent.mkdir(exist_ok=True)
+        path.rename(target)
+
+
+def swap(folder: Folder) -> None:
+    """Publish `folder.next`. The earlier dataset goes only once the new one is on the disk."""
+    for path in (*folder.next.rglob("*"), folder.next):
+        sync(path)
+    folder.check_documents()
+    for name in DOCUMENTS:
+        (folder.path / name).unlink(missing_ok=True)
+    if folder.store.exists():
+        folder.store.rename(folder.previous)
+    folder.next.rename(folder.store)
+    sync(folder.path)
+    folder.discard(folder.previous)

@@ -1,0 +1,183 @@
+"""Read a published dataset's metadata and per-tile values, with every byte checked.
+
+Zarr reads a missing chunk as its fill value. Here that is an error.
+"""
+
+import json
+import math
+import os
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from terrain_pipeline.dataset.layout import Layout, Series, chunk_key
+from terrain_pipeline.dataset.shards import Shard
+
+FORMAT_VERSION = 1
+STORE_NAME = "terrain.zarr"
+METADATA = "zarr.json"
+
+_CACHED_CHUNKS = 64
+
+
+def file_checksum(data: bytes) -> str:
+    return xxhash.xxh3_64_hexdigest(data)
+
+
+def locate(path: str | os.PathLike[str]) -> Path:
+    """The store at `path`, which may also be the folder of its run."""
+    folder = Path(path).expanduser()
+    return folder / STORE_NAME if (folder / STORE_NAME).is_dir() else folder
+
+
+def is_dataset(path: str | os.PathLike[str]) -> bool:
+    """Whether `path` is a store with provenance, or the folder of a run."""
+    metadata = locate(path) / METADATA
+    return locate(path).name == STORE_NAME or (
+        metadata.is_file() and b"format_version" in metadata.read_bytes()
+    )
+
+
+def parse_metadata(text: bytes, where: object) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The provenance, and each array's metadata, from a store's root ``zarr.json``."""
+    try:
+        root = json.loads(text)
+        provenance = json.loads(root["attributes"]["provenance"])
+        version = int(provenance["format_version"])
+        if version <= FORMAT_VERSION:
+            if not {"config", "files", "statistics"} <= provenance.keys():
+                raise KeyError
+            return provenance, root["consolidated_metadata"]["metadata"]
+    except (ValueError, KeyError, TypeError):
+        raise OSError(f"{where} is not a terrain dataset, or its {METADATA} is damaged") from None
+    raise ValueError(
+        f"{where} has format version {version}, and this release reads up to {FORMAT_VERSION}: "
+        "upgrade terrain-pipeline"
+    )
+
+
+class Tables:
+    """A ``terrain.zarr`` or ``real.zarr`` as it was when opened: a later rebuild reads as damage."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = locate(path)
+        try:
+            self.provenance, self.arrays = parse_metadata(self.fetch(METADATA), self.path)
+        except (FileNotFoundError, NotADirectoryError):
+            cause = f"it holds no {STORE_NAME}" if self.path.exists() else "it does not exist"
+            raise FileNotFoundError(f"{path} is not a terrain dataset: {cause}") from None
+        self.config: dict[str, Any] = self.provenance["config"]
+        self.files: dict[str, str] = self.provenance["files"]
+        self._chunk = lru_cache(_CACHED_CHUNKS)(self._read_chunk)
+
+    @property
+    def variables(self) -> list[str]:
+        """Those with a value, or a short array, for each tile."""
+        return [*self.provenance["statistics"], "checksum"]
+
+    def fetch(self, key: str) -> bytes:
+        return (self.path / key).read_bytes()
+
+    def file(self, key: str) -> bytes:
+        """Any file but a shard or the root's metadata."""
+        try:
+            data = self.fetch(key)
+        except FileNotFoundError:
+            raise OSError(f"{key} is missing from {self.path}") from None
+        if file_checksum(data) != self.files.get(key):
+            raise OSError(f"{key} in {self.path} does not match its checksum")
+        return data
+
+    def damaged_files(self) -> dict[str, str]:
+        """The causes, by key, of all damage outside the shards."""
+        causes = {}
+        for key in self.files:
+            try:
+                self.file(key)
+            except OSError as error:
+                causes[key] = str(error)
+        return causes
+
+    def chunk_shape(self, variable: str) -> list[int]:
+        return list(self.arrays[variable]["chunk_grid"]["configuration"]["chunk_shape"])
+
+    def _read_chunk(self, variable: str, index: tuple[int, ...]) -> NDArray[Any]:
+        shape = self.chunk_shape(variable)
+        data = self.file(chunk_key(variable, index))
+        dtype = self.arrays[variable]["data_type"]
+        return np.frombuffer(data, dtype, math.prod(shape)).reshape(shape)
+
+    def take(self, variable: str, series: Series, places: NDArray[np.int64]) -> NDArray[Any]:
+        """A numeric variable at some `places` along the seed axis of one series.
+
+        For a variable along ``seed`` alone, `series` is ``()``.
+        """
+        shape = self.chunk_shape(variable)
+        step, extra = shape[len(series)], shape[len(series) + 1 :]
+        outer = [divmod(i, n) for i, n in zip(series, shape, strict=False)]
+        values = np.empty((len(places), *extra), self.arrays[variable]["data_type"])
+        chunks, within = np.divmod(places, step)
+        for chunk in np.unique(chunks).tolist():
+            index = (*(i for i, _ in outer), chunk, *(0 for _ in extra))
+            here = chunks == chunk
+            values[here] = self._chunk(variable, index)[tuple(i for _, i in outer)][within[here]]
+        return values
+
+    def read(self, variable: str) -> NDArray[Any]:
+        """The whole of a numeric variable other than `elevation`."""
+        shape, step = self.arrays[variable]["shape"], self.chunk_shape(variable)
+        counts = [-(-n // m) for n, m in zip(shape, step, strict=True)]
+        padded = [count * m for count, m in zip(counts, step, strict=True)]
+        values = np.empty(padded, self.arrays[variable]["data_type"])
+        for index in product(*map(range, counts)):
+            region = tuple(slice(i * m, (i + 1) * m) for i, m in zip(index, step, strict=True))
+            values[region] = self._read_chunk(variable, index)
+        return values[(*map(slice, shape), ...)]
+
+
+class Store(Tables):
+    """A sweep's ``terrain.zarr``."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        super().__init__(path)
+        if "generator" not in self.arrays:
+            raise ValueError(f"{self.path} holds real terrain: give the {STORE_NAME} of a sweep")
+        try:
+            self.layout = Layout(self.config)
+        except (KeyError, TypeError):
+            raise OSError(f"{self.path}: the provenance in its {METADATA} is damaged") from None
+
+    def shard_keys(self) -> list[str]:
+        layout = self.layout
+        shards = range(layout.shards if self.config["store_elevation"] else 0)
+        return [layout.shard_key(series, shard) for series in layout.series() for shard in shards]
+
+    def shard(self, series: Series, shard: int) -> Shard:
+        path = self.path / self.layout.shard_key(series, shard)
+        return Shard(path, self.layout.shard_tiles, self.config["compression"])
+
+    def tiles(
+        self, series: Series, places: Sequence[int] | NDArray[np.int64]
+    ) -> NDArray[np.float32]:
+        """The stored heights at some `places` along the seed axis of one series."""
+        places = np.asarray(places, np.int64)
+        checksums = self.take("checksum", series, places).tolist()
+        shards, slots = np.divmod(places, self.layout.shard_tiles)
+        tiles = np.empty((len(places), *self.layout.size), np.float32)
+        for number in np.unique(shards).tolist():
+            wanted = np.flatnonzero(shards == number).tolist()
+            i = wanted[0]
+            try:
+                with self.shard(series, number) as shard:
+                    for i in wanted:
+                        tiles[i] = shard.tile(slots[i], checksums[i]).reshape(self.layout.size)
+            except OSError as error:
+                tile = self.layout.name(series, int(places[i]))
+                raise OSError(f"tile {tile} of {self.path} is damaged: {error}") from None
+        return tiles

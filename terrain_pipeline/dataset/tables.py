@@ -1,0 +1,105 @@
+"""Write all of a sweep's store but its shards: metadata, coordinates, statistics, provenance."""
+
+import hashlib
+import math
+from collections.abc import Callable, Mapping
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from terrain_pipeline.dataset.arrays import CHECKSUM_ATTRIBUTES, Arrays
+from terrain_pipeline.dataset.draws import SPLITS, LogUniform, Uniform
+from terrain_pipeline.dataset.layout import slices
+from terrain_pipeline.dataset.plan import Part, Plan, Records, digest
+from terrain_pipeline.grid.coordinates import ATTRIBUTES, coordinates
+
+_SEED_CHUNK = 65_536
+
+
+def write_tables(
+    path: Path, plan: Plan, records: Callable[[Part], Records], circumstances: Mapping[str, Any]
+) -> str:
+    """Write them into the new folder `path`, and return the dataset's identity."""
+    arrays, layout = Arrays(path), plan.layout
+    linked = {"coordinates": " ".join(_write_coordinates(arrays, plan))}
+    sizes = dict(zip(layout.dims, layout.shape, strict=True))
+
+    if plan.config.store_elevation:
+        axes = coordinates(plan.geometry.size, plan.geometry.spacing)
+        for dim, values in axes.items():
+            arrays.add(dim, [dim], values, ATTRIBUTES[dim])
+        ones = [1] * len(layout.dims)
+        arrays.create(
+            "elevation",
+            sizes | dict(zip(axes, layout.size, strict=True)),
+            [*ones, *layout.size],
+            np.float32,
+            ATTRIBUTES["elevation"] | linked,
+            shards=[*ones[1:], layout.shard_tiles, *layout.size],
+            compression=plan.config.compression,
+        )
+
+    variables = {
+        "checksum": arrays.create(
+            "checksum", sizes, layout.chunks, np.uint64, CHECKSUM_ATTRIBUTES | linked
+        )
+    }
+    for name, each in plan.statistics.items():
+        extra = dict(zip(each.dims, each.shape, strict=True))
+        chunks = [*layout.chunks, *(max(1, n) for n in each.shape)]
+        variables[name] = arrays.create(
+            name, sizes | extra, chunks, each.dtype, {**each.attrs, **linked}
+        )
+    extra_axes = {k: v for each in plan.statistics.values() for k, v in each.coords.items()}
+    for dim, (values, attrs) in extra_axes.items():
+        arrays.add(dim, [dim], np.asarray(values), attrs)
+
+    defining = [plan.resolved[key] for key in ("hurst", "seeds", "splits")]
+    identity = hashlib.sha256(digest([list(plan.recipes.items()), defining]).encode())
+    for region in layout.regions():
+        table = _gather(plan, records, region)
+        identity.update(table["checksum"].tobytes())
+        for name, variable in variables.items():
+            variable[region] = table[name]
+
+    hashes = {"identity": identity.hexdigest(), "config_hash": digest(plan.resolved)}
+    arrays.finish(plan.config.name, {**hashes, **plan.definition, **circumstances})
+    return hashes["identity"]
+
+
+def _gather(plan: Plan, records: Callable[[Part], Records], region: tuple[slice, ...]) -> Records:
+    """The records of one chunk, which starts at a shard and ends at one."""
+    *outer, seeds = (range(each.start, each.stop) for each in region)
+    step = plan.layout.shard_tiles
+    shards = range(seeds.start // step, math.ceil(seeds.stop / step))
+    parts = [records(Part(series, shard)) for series in product(*outer) for shard in shards]
+    return np.concatenate(parts).reshape(*map(len, outer), len(seeds))
+
+
+def _write_coordinates(arrays: Arrays, plan: Plan) -> list[str]:
+    """Write those of the tiles, and return the names of the ones that are not dimensions."""
+    config, layout = plan.config, plan.layout
+    arrays.add("generator", ["generator"], np.array(layout.labels), {"long_name": "generator"})
+    names = np.array(SPLITS, np.dtypes.StringDType())
+    by_seed: dict[str, tuple[Any, Callable[[Any], Any]]] = {
+        "seed": (np.int64, lambda seeds: seeds),
+        "split": (str, lambda seeds: names[config.splits.assign(seeds)]),
+    }
+    if isinstance(config.hurst, Uniform):
+        by_seed["hurst"] = (np.float64, config.hurst.draw)
+    else:
+        arrays.add("hurst", ["hurst"], np.array(config.hurst), ATTRIBUTES["hurst"])
+    if isinstance(config.relief, LogUniform):
+        by_seed["relief"] = (np.float64, config.relief.draw)
+    else:
+        arrays.add("relief", [], np.array(config.relief), ATTRIBUTES["relief"])
+
+    count = len(layout.seeds)
+    for name, (dtype, values) in by_seed.items():
+        attrs = ATTRIBUTES.get(name, {"long_name": name})
+        array = arrays.create(name, {"seed": count}, [min(count, _SEED_CHUNK)], dtype, attrs)
+        for places in slices(count, _SEED_CHUNK):
+            array[places] = values(layout.seeds[places])
+    return [name for name in ("hurst", "relief", "split") if name not in layout.dims]

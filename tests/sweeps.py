@@ -1,0 +1,53 @@
+"""Build real datasets for tests."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from terrain_pipeline.dataset.config import Config
+from terrain_pipeline.dataset.run import Run
+
+ROOT = Path(__file__).parents[1]
+SMALL = {
+    "name": "small",
+    "generators": ["diamond_square"],
+    "hurst": [0.3, 0.7],
+    "seeds": 6,
+    "size": 33,
+}
+
+
+def sweep(output, **settings):
+    """Take the steps that the workflow's rules take, in this process. Returns the `Run`."""
+    run = Run(Config.parse(SMALL | {"output": str(output)} | settings), say=lambda line: None)
+    with run:
+        run.start(cores=2)
+        for block in run.survey.pending:
+            run.build(block)
+        run.publish()
+        run.finish()
+    return run
+
+
+def command(program, *arguments):
+    return [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
+
+
+def execute(program, *arguments, cwd, check=True, **environment):
+    """Run `terrain` or `snakemake` as a user would."""
+    done = subprocess.run(
+        command(program, *arguments),
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def files(store):
+    """The bytes of every file of a store but the root's metadata, which holds the time."""
+    return {str(path.relative_to(store)): path.read_bytes() for path in Path(store).glob("*/*")}
