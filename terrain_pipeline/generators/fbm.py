@@ -1,20 +1,22 @@
 """Fractional Brownian surfaces by kriged subdivision."""
 
 import math
-from functools import cached_property
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
-from numpy import float32
+from numpy import float32, int64
 from numpy.typing import NDArray
 from pydantic import Field
 
 from terrain_pipeline.generators.base import Batch, Generator, Heights
-from terrain_pipeline.generators.control_points import ControlPoints
+from terrain_pipeline.generators.control_points import ControlPoints, Grid
 from terrain_pipeline.generators.geometry import Geometry
+from terrain_pipeline.generators.ladder import Ladder, Pair, ladder
 from terrain_pipeline.generators.noise import NO_WRAP, gaussian_rows, level_key, mix
 from terrain_pipeline.generators.portable import Floats, exp2, log2, power
-from terrain_pipeline.generators.refinement import Ladder, Pair, extend, ladder, refine
+from terrain_pipeline.generators.refinement import extend, refine
 from terrain_pipeline.kernels import kernel
 from terrain_pipeline.validation import Integer
 
@@ -93,11 +95,10 @@ class Fbm(Generator):
             skew = math.floor(log2(geometry.spacing[0] / geometry.spacing[1]) + 0.5)
             side = 2 ** (geometry.levels + _LEVELS_ABOVE)
             return side << max(0, -skew), side << max(0, skew)
+        counts = len(self.control_points), len(self.control_points[0])
         down, across = (
-            2 ** max(0, round(math.log2((size - 1) / (len(points) - 1))))
-            for size, points in zip(
-                geometry.size, (self.control_points, self.control_points[0]), strict=True
-            )
+            2 ** max(0, round(math.log2((size - 1) / (count - 1))))
+            for size, count in zip(geometry.size, counts, strict=True)
         )
         return down, across
 
@@ -109,19 +110,9 @@ class Fbm(Generator):
         above = sum(max(lattice) > 2**geometry.levels for lattice in whole.strides)
         return ladder(strides, aspect, above + self.steps)
 
-    @cached_property
-    def _extended(self) -> dict[Pair, Heights]:
-        """The control points with the margin last asked for, so a window need not pay for all."""
-        return {}
-
     def _subdivide(self, out: Heights, batch: Batch, origin: Pair, way: Ladder) -> None:
         if self.control_points is not None:
-            grid = self._extended.get(way.margin)
-            if grid is None:
-                self._extended.clear()
-                grid = extend(np.array([self.control_points], float32), way)
-                self._extended[way.margin] = grid
-            refine(out, grid, way, batch, origin)
+            refine(out, _extended(_Same(self.control_points), way), way, batch, origin)
             return
         geometry = batch.geometry
         unit = geometry.relief_cells()
@@ -133,6 +124,25 @@ class Fbm(Generator):
             grids = np.empty((len(tiles), 2 * way.margin[0] + 2, 2 * way.margin[1] + 1), float32)
             _coarsest(grids, *way.margin, height, width, tiles.hurst, tiles.seed, tiles.relief)
             refine(out[some], grids, way, tiles, origin)
+
+
+@dataclass(frozen=True, eq=False)
+class _Same:
+    """A cache key that knows its grid by identity, since hashing would read every point."""
+
+    points: Grid
+
+    def __hash__(self) -> int:
+        return id(self.points)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and other.points is self.points
+
+
+@lru_cache(maxsize=2)
+def _extended(grid: _Same, way: Ladder) -> Heights:
+    """Kept, so that a window does not pay for all of a large grid."""
+    return extend(np.array([grid.points], float32), way)
 
 
 @kernel
@@ -154,12 +164,12 @@ def _coarsest(
     cell = np.sqrt(height * width)
     for t in range(len(grids)):
         grid, key = grids[t], level_key(seed[t], 0)
-        gaussian_rows(grid[0], grid[1], mix(key, 2**32), 0, NO_WRAP)
+        gaussian_rows(grid[0], grid[1], mix(key, 2**32), int64(0), int64(NO_WRAP))
         scale, growth = relief[t] * power(cell, hurst[t]), exp2(2 * hurst[t])
         slope, rough = scale * np.sqrt((growth - 1) / 3) / cell, scale * np.sqrt((4 - growth) / 6)
         south, east = slope * height * grid[0, 0], slope * width * grid[1, 0]
         for i in range(0, len(grid), 2):
-            gaussian_rows(grid[i], grid[i + 1], mix(key, i), 0, NO_WRAP)
+            gaussian_rows(grid[i], grid[i + 1], mix(key, i), int64(0), int64(NO_WRAP))
         level = grid[row, column]
         for i in range(len(grid)):
             for j in range(grid.shape[1]):

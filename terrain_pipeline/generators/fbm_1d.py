@@ -1,7 +1,7 @@
 """Exact fractional Brownian profiles, by Davies and Harte's circulant embedding of their steps."""
 
 import numpy as np
-from numpy import complex64, float32
+from numpy import complex64, float32, int64
 from numpy.typing import NDArray
 from scipy import fft
 
@@ -61,7 +61,7 @@ def _amplitudes(geometry: Geometry, hurst: float) -> Heights:
 def _waves(out: NDArray[complex64], amplitudes: Heights, seed: NDArray[np.int64]) -> None:
     real, imaginary = np.empty(out.shape[1], float32), np.empty(out.shape[1], float32)
     for t in range(len(seed)):
-        gaussian_rows(real, imaginary, level_key(seed[t], 0), 0, NO_WRAP)
+        gaussian_rows(real, imaginary, level_key(seed[t], 0), int64(0), int64(NO_WRAP))
         for j in range(out.shape[1]):
             out[t, j] = complex(amplitudes[t, j] * real[j], amplitudes[t, j] * imaginary[j])
 

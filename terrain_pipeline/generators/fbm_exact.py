@@ -11,7 +11,7 @@ missing 2 c2 r^2. Since the covariance ends at R, the field can be drawn exactly
 import math
 
 import numpy as np
-from numpy import float32
+from numpy import float32, int64
 from scipy import fft
 
 from terrain_pipeline.generators.base import Batch, Heights
@@ -117,7 +117,7 @@ def _amplitudes(geometry: Geometry, hurst: float) -> Heights:
 def _tilt(tile: Heights, south: float, east: float, seed: int) -> None:
     """Add a plane whose steps have these standard deviations, and bring the corner to 0."""
     first, second = np.empty(1, float32), np.empty(1, float32)
-    gaussian_rows(first, second, level_key(seed, 1), 0, NO_WRAP)
+    gaussian_rows(first, second, level_key(seed, 1), int64(0), int64(NO_WRAP))
     down, across, corner = south * first[0], east * second[0], tile[0, 0]
     for i in range(tile.shape[0]):
         for j in range(tile.shape[1]):

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 import psutil
-from numpy import complex64, float32, uint64
+from numpy import complex64, float32, int64, uint64
 from numpy.typing import NDArray
 from scipy import fft
 
@@ -59,7 +59,7 @@ class FourierGenerator(Generator):
         needed = self.working_bytes(geometry, hurst)
         if needed > _SMALL_BYTES and needed > (free := psutil.virtual_memory().available):
             size = " x ".join(f"{side:,}" for side in geometry.size)
-            way_out = "fbm, which needs none" if self.ndim == 2 else "a shorter profile"
+            way_out = "fbm, which tp.world gives lazily" if self.ndim == 2 else "a shorter profile"
             raise ValueError(
                 f"size {size} on {self.name} needs {needed / 1e9:,.1f} GB of working memory, "
                 f"and {free / 1e9:,.1f} GB is free: use {way_out}"
@@ -122,7 +122,9 @@ def _waves(out: Heights, amplitudes: Heights, first: int, seed: int, scale: floa
     real, imaginary = np.empty(count, float32), np.empty(count, float32)
     one, two = uint64(1), uint64(2)
     for i in range(len(out)):
-        gaussian_rows(real, imaginary, mix(level_key(seed, 0), first + i), -negative, NO_WRAP)
+        gaussian_rows(
+            real, imaginary, mix(level_key(seed, 0), first + i), -negative, int64(NO_WRAP)
+        )
         row, amplitude, split = out[i], amplitudes[i], uint64(count - negative)
         for j in range(split):
             weight = float32(scale) * amplitude[j]

@@ -19,8 +19,12 @@ _HURST = np.minimum(np.arange(INTERVALS + 1) / INTERVALS, 1 - 2.0**-12)
 
 # A neighbourhood has at least so many points, and at least this radius. Low H needs the count,
 # since far points matter there, and closely spaced points need the radius.
-_NEIGHBOURS, _NEIGHBOUR_RADIUS = 34, 2.6
+_NEIGHBOURS, _NEIGHBOUR_RADIUS = 44, 2.6
 _TAPS, _TAP_RADIUS = 13, 1.6
+
+# At each H, a group that weighs less than this share of an even split is left out, for speed.
+# At the lowest H, every neighbour counts.
+_LEAST_SHARE, _ALL_BELOW = 0.05, 0.1
 
 Groups = NDArray[np.int64]
 
@@ -48,7 +52,9 @@ def stencil(aspect: float) -> Stencil:
     taps = _nearest(0, aspect, _TAPS, _TAP_RADIUS)
     reach, lags = neighbours.max(axis=0), 2 * taps.max(axis=0) + (4, 2)
     variogram = _variogram(lags + 2 * reach, aspect)
-    weights = _kriging_weights(variogram, neighbours)
+    weights = _kriging_weights(variogram, neighbours, np.full((len(neighbours), 1), True))
+    used = (abs(weights) >= _LEAST_SHARE / len(neighbours)) | (_HURST < _ALL_BELOW)
+    weights = _kriging_weights(variogram, neighbours, used)
 
     covariance = -0.5 * variogram
     for _ in range(2):
@@ -57,6 +63,7 @@ def stencil(aspect: float) -> Stencil:
     spectrum = _cosine_transform(covariance)
     gains = _cosine_transform(np.sqrt(np.maximum(spectrum, 0)))[taps[:, 0] // 2, taps[:, 1]]
     images = _images(taps)[:, None]
+    gains[abs(gains) < _LEAST_SHARE / len(taps) * gains[0]] = 0
     # What the truncation cuts off is put back, so that the errors keep their variance.
     gains *= np.sqrt(covariance[0, 0] / reduce(np.add, images * gains * gains))
     return Stencil(neighbours, weights / 4, taps, gains * images / 4)
@@ -94,14 +101,15 @@ def _group_mean(even: Floats, u: Groups, v: Groups, du: Groups, dv: Groups) -> F
     return mean
 
 
-def _kriging_weights(variogram: Floats, groups: Groups) -> Floats:
-    """The weights of whole groups that sum to 1 and leave the least squared error."""
+def _kriging_weights(variogram: Floats, groups: Groups, used: NDArray[np.bool_]) -> Floats:
+    """The weights of the whole groups in `used` that sum to 1 and leave the least squared error."""
     u, v = groups.T
     between = _group_mean(variogram, u[:, None], v[:, None], u, v)
     # Moving weight from the first group to the others keeps the sum, and that system is
     # positive definite, so Gauss-Jordan elimination needs no pivoting.
     system = np.concatenate([between[:, 1:], variogram[u, v][:, None]], axis=1) - between[:, :1]
     system = system[1:] - system[0]
+    system = np.where(used[1:, None], system, np.eye(*system.shape[:2])[..., None])
     for k in range(len(system)):
         pivot = system[k] / system[k, k]
         system = system - system[:, k, None] * pivot
