@@ -1,0 +1,134 @@
+"""Figures as plotly.js reads them."""
+
+import base64
+import html
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from terrain_pipeline.export.picture import height_colours
+from terrain_pipeline.report.document import Figure
+
+Trace = dict[str, Any]
+
+INK, GREY = "#1d2733", "#8a949e"
+# Okabe and Ito's colours, which stay distinct under colour blindness.
+COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+_MESH_SIDE = 150
+_LABEL_LENGTH = 40
+
+
+def text(label: str) -> str:
+    """`label` so that plotly, which reads some HTML, shows it as it is."""
+    short = label if len(label) <= _LABEL_LENGTH else f"{label[:24]}…{label[-15:]}"
+    return html.escape(short, quote=False)
+
+
+def numbers(values: ArrayLike) -> list[float | None]:
+    listed = np.asarray(values, np.float64).tolist()
+    return [float(f"{value:.5g}") if math.isfinite(value) else None for value in listed]
+
+
+def grid(values: NDArray[Any]) -> dict[str, str]:
+    """A 2-D array in plotly's binary form."""
+    data = base64.b64encode(values.astype("<f4").tobytes()).decode()
+    return {"dtype": "f4", "bdata": data, "shape": f"{values.shape[0]},{values.shape[1]}"}
+
+
+def axis(title: str, log: bool = False, **more: Any) -> dict[str, Any]:
+    style = {"gridcolor": "#e9edf0", "linecolor": GREY, "zeroline": False, "automargin": True}
+    scale = {"type": "log", "exponentformat": "power"} if log else {}
+    return {"title": {"text": title, "standoff": 8}, **style, **scale, **more}
+
+
+def chart(
+    traces: Sequence[Trace], x: Mapping[str, Any], y: Mapping[str, Any], **layout: Any
+) -> Figure:
+    legend = {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"}
+    margin = {"l": 56, "r": 12, "t": 30, "b": 44}
+    usual = {"xaxis": x, "yaxis": y, "height": 360, "margin": margin, "legend": legend}
+    return {"data": list(traces), "layout": usual | layout}
+
+
+def line(name: str, x: ArrayLike, y: ArrayLike, colour: str, dash: str = "", **more: Any) -> Trace:
+    """A line, which is in the legend if it has a name."""
+    return {
+        "name": text(name),
+        "legendgroup": text(name),
+        "showlegend": bool(name),
+        "x": numbers(x),
+        "y": numbers(y),
+        "mode": "lines",
+        "line": {"color": colour, "width": 1.5 if dash else 2, "dash": dash or "solid"},
+        **more,
+    }
+
+
+def banded(
+    name: str, x: ArrayLike, curves: Sequence[ArrayLike], colour: str, **more: Any
+) -> list[Trace]:
+    """The second of three `curves` as a line, in a band from the first to the third."""
+    known = np.isfinite(np.asarray(curves)).all(axis=0)
+    along, (low, middle, high) = np.asarray(x)[known], np.asarray(curves)[:, known]
+    band = line(name, np.append(along, along[::-1]), np.append(low, high[::-1]), colour)
+    fill = {"fill": "toself", "fillcolor": colour + "26", "mode": "none", "hoverinfo": "skip"}
+    return [band | fill | {"showlegend": False}, line(name, along, middle, colour, **more)]
+
+
+def surfaces(heights: Mapping[str, NDArray[Any]], spacing: Sequence[float]) -> Figure:
+    """A view that turns with the mouse, with a button for each of some equal grids."""
+    shape = np.array(next(iter(heights.values())).shape)
+    steps = -(-shape // _MESH_SIDE)
+    meshes = {name: z[:: steps[0], :: steps[1]] for name, z in heights.items()}
+    north, east = (np.arange(0, n, k) * d for n, k, d in zip(shape, steps, spacing, strict=True))
+    low, high = (float(pick.reduce(list(meshes.values()), None)) for pick in (np.fmin, np.fmax))
+    width, span = float(max(north[-1], east[-1])), max(high - low, 1e-9)
+    exaggeration = float(f"{0.16 * width / span:.1g}")
+    unit, metres = ("km", 1000) if width > 3000 else ("m", 1)
+    levels = np.linspace(0, 1, 17)
+    tints = ["rgb({},{},{})".format(*rgb) for rgb in height_colours(levels).tolist()]
+    traces = [
+        {
+            "type": "surface",
+            "name": text(name),
+            "visible": index == 0,
+            "x": numbers(east / metres),
+            "y": numbers(north[::-1] / metres),
+            "z": grid(z),
+            "colorscale": list(zip(levels.tolist(), tints, strict=True)),
+            "showscale": False,
+            "lighting": {"ambient": 0.45, "diffuse": 0.75, "specular": 0, "roughness": 1},
+            "lightposition": {"x": -1e4, "y": 1e4, "z": 3e3},
+            "contours": {key: {"highlight": False} for key in "xyz"},
+            "hovertemplate": "%{z:.5~g} m<extra></extra>",
+        }
+        for index, (name, z) in enumerate(meshes.items())
+    ]
+    buttons = [
+        {"label": text(name), "args": ["visible", [other == name for other in meshes]]}
+        for name in meshes
+    ]
+    scene = {
+        "xaxis": {"title": {"text": f"east ({unit})"}},
+        "yaxis": {"title": {"text": f"north ({unit})"}},
+        "zaxis": {"title": {"text": "height (m)"}, "range": [low, low + span], "nticks": 4},
+        "aspectratio": {
+            "x": 2 * float(east[-1]) / width,
+            "y": 2 * float(north[-1]) / width,
+            "z": 2 * exaggeration * span / width,
+        },
+        "camera": {"eye": {"x": 0.7, "y": -1.8, "z": 0.95}, "center": {"x": 0, "y": 0, "z": -0.3}},
+    }
+    corner = {"xref": "paper", "yref": "paper", "x": 1, "y": 0, "showarrow": False}
+    menu = {"type": "buttons", "direction": "right", "x": 0, "y": 1, "xanchor": "left"}
+    layout = {
+        "height": 520,
+        "margin": dict.fromkeys("lrtb", 0),
+        "scene": scene,
+        "updatemenus": [menu | {"buttons": buttons}],
+        "annotations": [corner | {"text": f"vertical exaggeration {exaggeration:g}"}],
+    }
+    return {"data": traces, "layout": layout}

@@ -1,0 +1,70 @@
+"""A few of a sweep's tiles, however many it has and whether or not it stores them."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from terrain_pipeline.dataset.config import Config
+from terrain_pipeline.dataset.layout import Series
+from terrain_pipeline.dataset.plan import Plan
+from terrain_pipeline.dataset.store import Store
+
+# The seeds that are searched for tiles of each H, where each seed draws its own.
+_SEARCHED = 4096
+
+
+class Group(NamedTuple):
+    """Tiles of one generator at one H, or in one range of a drawn H, the most typical first."""
+
+    series: Series
+    places: NDArray[np.int64]
+    hurst: NDArray[np.float64]
+
+    def name(self, count: int) -> str:
+        """The H of the first so many tiles."""
+        some = self.hurst[:count]
+        digits = 2 if np.ptp(self.hurst) else 4
+        ends = dict.fromkeys(f"{each:.{digits}g}" for each in (some.min(), some.max()))
+        return "H = " + " to ".join(ends)
+
+
+def evenly(count: int, most: int) -> list[int]:
+    """At most so many indices, from the first to the last."""
+    return list(np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist())
+
+
+def groups(store: Store, generator: int, most: int) -> Iterator[Group]:
+    """At most so many, in order of H and over its whole range."""
+    layout = store.layout
+    places = np.arange(min(len(layout.seeds), _SEARCHED))
+    if layout.hursts:
+        for index in np.argsort(layout.hursts)[evenly(len(layout.hursts), most)].tolist():
+            yield Group((generator, index), places, np.full(len(places), layout.hursts[index]))
+        return
+    drawn = store.take("hurst", (), places)
+    for some in np.array_split(np.argsort(drawn), min(most, len(places))):
+        typical = some[np.argsort(np.abs(drawn[some] - np.median(drawn[some])))]
+        yield Group((generator,), typical, drawn[typical])
+
+
+def tiles(store: Store, group: Group, count: int) -> NDArray[np.float32]:
+    """The heights of the first so many tiles of `group`."""
+    places = group.places[:count]
+    if store.config["store_elevation"]:
+        return store.tiles(group.series, places)
+    # One generator and one H, since checking a whole config again may take longer than the tiles.
+    one = {"generators": [store.config["generators"][group.series[0]]], "seeds": 1}
+    if store.layout.hursts:
+        one["hurst"] = store.layout.hurst(group.series)
+    settings = {key: value for key, value in (store.config | one).items() if key != "real"}
+    plan = Plan(Config.parse(settings))
+    ((label, recipe),) = plan.recipes.items()
+    if recipe["version"] != store.provenance["recipes"][label]["version"]:
+        raise ValueError(
+            f"{store.path} stores no heights, and this release makes other tiles for {label}: "
+            "run the sweep again"
+        )
+    seeds = store.layout.seeds[: int(places.max()) + 1][places]
+    return plan.generators[0].heights(plan.batch((0, 0), seeds))
