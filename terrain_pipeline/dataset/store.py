@@ -63,18 +63,30 @@ def parse_metadata(text: bytes, where: object) -> tuple[dict[str, Any], dict[str
 
 
 class Tables:
-    """A ``terrain.zarr`` or ``real.zarr`` as it was when opened: a later rebuild reads as damage."""
+    """A ``terrain.zarr`` or ``real.zarr`` as it was when opened: a rebuild reads as damage."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = locate(path)
         try:
-            self.provenance, self.arrays = parse_metadata(self.fetch(METADATA), self.path)
+            self._load(self.fetch(METADATA))
         except (FileNotFoundError, NotADirectoryError):
             cause = f"it holds no {STORE_NAME}" if self.path.exists() else "it does not exist"
             raise FileNotFoundError(f"{path} is not a terrain dataset: {cause}") from None
+
+    def _load(self, metadata: bytes) -> None:
+        self.provenance, self.arrays = parse_metadata(metadata, self)
         self.config: dict[str, Any] = self.provenance["config"]
         self.files: dict[str, str] = self.provenance["files"]
-        self._chunk = lru_cache(_CACHED_CHUNKS)(self._read_chunk)
+        self._chunk = lru_cache(_CACHED_CHUNKS)(self.read_chunk)
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_chunk": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _chunk=lru_cache(_CACHED_CHUNKS)(self.read_chunk))
 
     @property
     def variables(self) -> list[str]:
@@ -89,9 +101,9 @@ class Tables:
         try:
             data = self.fetch(key)
         except FileNotFoundError:
-            raise OSError(f"{key} is missing from {self.path}") from None
+            raise OSError(f"{key} is missing from {self}") from None
         if file_checksum(data) != self.files.get(key):
-            raise OSError(f"{key} in {self.path} does not match its checksum")
+            raise OSError(f"{key} in {self} does not match its checksum")
         return data
 
     def damaged_files(self) -> dict[str, str]:
@@ -107,7 +119,7 @@ class Tables:
     def chunk_shape(self, variable: str) -> list[int]:
         return list(self.arrays[variable]["chunk_grid"]["configuration"]["chunk_shape"])
 
-    def _read_chunk(self, variable: str, index: tuple[int, ...]) -> NDArray[Any]:
+    def read_chunk(self, variable: str, index: tuple[int, ...]) -> NDArray[Any]:
         shape = self.chunk_shape(variable)
         data = self.file(chunk_key(variable, index))
         dtype = self.arrays[variable]["data_type"]
@@ -137,7 +149,7 @@ class Tables:
         values = np.empty(padded, self.arrays[variable]["data_type"])
         for index in product(*map(range, counts)):
             region = tuple(slice(i * m, (i + 1) * m) for i, m in zip(index, step, strict=True))
-            values[region] = self._read_chunk(variable, index)
+            values[region] = self.read_chunk(variable, index)
         return values[(*map(slice, shape), ...)]
 
 

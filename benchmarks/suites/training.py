@@ -1,0 +1,101 @@
+"""The loader against the usual stores, the stream against `generate`, and opening at scale."""
+
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+import terrain_pipeline as tp
+from benchmarks.baselines import tile_stores
+from benchmarks.timing import Row, pinned, race
+from terrain_pipeline.dataset.config import Config
+from terrain_pipeline.dataset.run import Run
+
+BATCH = 64
+UNIFORM = {"uniform": [0.1, 0.9]}
+
+
+def _build(folder: Path, size: int, seeds: int) -> Path:
+    settings = {"generators": ["diamond_square"], "hurst": UNIFORM, "size": size, "seeds": seeds}
+    config = Config.parse(settings | {"name": f"{size}-{seeds}", "output": str(folder)})
+    with Run(config, say=lambda line: None) as run:
+        run.start(cores=2)
+        for block in run.survey.pending:
+            run.build(block)
+        run.publish()
+    return run.folder.store
+
+
+def _use(batches: Iterable[Any]) -> None:
+    deque(batches, maxlen=0)
+
+
+def _loading(size: int, tiles: int, batches: int) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        store = _build(folder, size, tiles)
+        dataset = tp.TerrainDataset(store)
+        heights = next(dataset.batches(tiles, shuffle=False))["elevation"][:, 0]
+        epochs = count()
+
+        def ours() -> None:
+            _use(islice(dataset.batches(BATCH, epoch=next(epochs)), batches))
+
+        def theirs(read: tile_stores.Read) -> Callable[[], None]:
+            rng = np.random.default_rng(0)
+            some = rng.permutation(tiles)[:BATCH]
+            np.testing.assert_array_equal(read(some), heights[some])
+            return lambda: _use(map(read, rng.permutation(tiles).reshape(-1, BATCH)[:batches]))
+
+        with pinned(1):  # for the threads that the libraries start
+            peers = {
+                ("h5py", 2): tile_stores.hdf5(folder / "checked.h5", heights, checksums=True),
+                ("tensorstore", 2): tile_stores.tensorstore_zarr(store / "elevation"),
+                ("zarr-python", 20): tile_stores.zarr_python(store / "elevation"),
+                ("h5py, no checksums", None): tile_stores.hdf5(folder / "plain.h5", heights, False),
+                ("NumPy memmap, no checksums", None): tile_stores.memmap(folder / "a.npy", heights),
+            }
+            mine, *others = race(ours, *map(theirs, peers.values()))
+    for (peer, target), time in zip(peers, others, strict=True):
+        yield Row(
+            f"shuffled batch of {BATCH} x {size}²", mine / batches, peer, time / batches, target
+        )
+
+
+def _streaming(generator: str, size: int, batches: int) -> Iterator[Row]:
+    stream = tp.TerrainStream(generator, size=size, hurst=UNIFORM)
+    tiles = batches * BATCH
+    hurst = xr.DataArray(np.random.default_rng(0).uniform(0.1, 0.9, tiles), dims="seed")
+    items = iter(stream)
+    batched, single, whole = race(
+        lambda: _use(islice(stream.batches(BATCH), batches)),
+        lambda: _use(islice(items, tiles)),
+        lambda: tp.generate(generator, size=size, hurst=hurst, seed=range(tiles)),
+    )
+    job = f"stream of {generator}, {tiles:,} x {size}²"
+    yield Row(f"{job}, in batches of {BATCH}", batched, "one call of generate", whole, 0.7)
+    yield Row(f"{job}, one by one", single, "one call of generate", whole, 0.7)
+
+
+def _opening(size: int) -> Row:
+    def first_batch(store: Path) -> Callable[[], object]:
+        return lambda: next(tp.TerrainDataset(store, split="train").batches(BATCH))
+
+    with tempfile.TemporaryDirectory() as name:
+        stores = [_build(Path(name), size, seeds) for seeds in (10**6, 10**3)]
+        large, small = race(*map(first_batch, stores), repeats=25)
+    return Row(f"open 1,000,000 x {size}² and read a batch", large, "1,000 tiles", small, 1 / 10)
+
+
+def rows() -> Iterator[Row]:
+    yield from _loading(64, 2**15, batches=16)
+    yield from _loading(257, 2**11, batches=4)
+    for generator in ("fbm", "diamond_square"):
+        yield from _streaming(generator, 64, batches=32)
+        yield from _streaming(generator, 257, batches=4)
+    yield _opening(17)
