@@ -52,6 +52,11 @@ class Generator(Model):
     def check(self, geometry: Geometry) -> None:
         """Raise a `ValueError` if the options cannot serve this grid."""
 
+    def misfit(self, geometry: Geometry, option: str, sizes: object) -> ValueError:
+        """The error for a grid that `option` cannot serve, with the `sizes` that it can."""
+        size = " x ".join(map(str, geometry.size))
+        return ValueError(f"size {size} does not fit {option} on {self.name}: use {sizes}")
+
     def check_hurst(self, hurst: ArrayLike) -> None:
         """Raise a `ValueError` if any H is out of range."""
         values = np.asarray(hurst)

@@ -1,15 +1,25 @@
 """Heights that the user gives, as the types of a generator's options."""
 
+from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field, WrapValidator
+from pydantic import BeforeValidator, Field, GetPydanticSchema, WrapValidator
 
 from terrain_pipeline.generators.geometry import MAX_LENGTH
 from terrain_pipeline.validation import Number, as_list
 
 Grid = tuple[tuple[float, ...], ...]
+
+
+class Points(Grid):
+    """Rows of heights. A tuple, so that options can be compared, hashed and written as JSON."""
+
+    @cached_property
+    def array(self) -> NDArray[np.float32]:
+        """The heights, converted once for all the windows of a terrain."""
+        return np.array(self, np.float32)
 
 
 def _north_up(labelled: Any) -> Any:
@@ -52,7 +62,7 @@ def _as_array(value: Any) -> NDArray[np.float64]:
     return np.where(np.ma.getmask(value), np.nan, points)
 
 
-def _grid(value: Any, _: Any) -> Grid:
+def _grid(value: Any, _: Any) -> Points:
     """Check the points as one array, in place of pydantic's check of each in turn."""
     points = _as_array(value)
     if points.ndim != 2 or min(points.shape) < 2:
@@ -64,10 +74,12 @@ def _grid(value: Any, _: Any) -> Grid:
             f"row {row}, column {column} is {points[row, column]:g}: every point must be a "
             f"finite height within {MAX_LENGTH:g} m of 0, so fill any void first"
         )
-    return tuple(map(tuple, points.tolist()))
+    return Points(map(tuple, points.tolist()))
 
 
-ControlPoints = Annotated[Grid, WrapValidator(_grid)]
+ControlPoints = Annotated[
+    Points, GetPydanticSchema(lambda _, schema: schema(Grid)), WrapValidator(_grid)
+]
 """Rows of heights in metres, north first, from nested lists, an array or a DataArray."""
 
 Height = Annotated[Number, Field(ge=-MAX_LENGTH, le=MAX_LENGTH)]
