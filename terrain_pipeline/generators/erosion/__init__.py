@@ -1,0 +1,1 @@
+"""Flow routing, and the erosion that follows it."""

@@ -1,0 +1,96 @@
+"""Rivers that cut, slopes that creep and cliffs that fall.
+
+    dz/dt = U - K A^m S + D laplacian(z),    with S at most the talus slope
+
+A is the area that drains through a point and S is its slope. Incision is solved implicitly from
+the outlets upstream, which is stable at any time step (Braun and Willett, 2013).
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from terrain_pipeline.generators.erosion.flow import Cells, reaches, route
+from terrain_pipeline.generators.portable import Floats, power_table
+from terrain_pipeline.kernels import kernel
+
+# Explicit diffusion is stable up to 1/2, and damps the shortest wave without ringing up to this.
+_DIFFUSION_NUMBER = 0.25
+
+
+@dataclass(frozen=True)
+class Rates:
+    """What one time step does, in metres."""
+
+    incision: float
+    """K dt"""
+    concavity: float = 0.5
+    """m"""
+    diffusion: float = 0.0
+    """D dt"""
+    talus: float = math.inf
+    """The steepest slope, as rise over run."""
+    uplift: float = 0.0
+    """U dt"""
+
+
+def advance(
+    z: Floats, spacing: tuple[float, float], rates: Rates, scatter: int | None = None
+) -> None:
+    """Take one time step in place, on a C-contiguous surface whose edges stay as they are."""
+    dy, dx = spacing
+    if rates.uplift:
+        z[1:-1, 1:-1] += rates.uplift
+    flow = route(z, spacing, scatter)
+    discharge = _discharge(z.size, dy * dx, rates.concavity)
+    reach = reaches(flow, z.shape[1], spacing)
+    _incise(z.ravel(), *flow, reach, discharge, rates.incision, rates.talus)
+    down, across = rates.diffusion / (dy * dy), rates.diffusion / (dx * dx)
+    parts = math.ceil((down + across) / _DIFFUSION_NUMBER)
+    for _ in range(parts):
+        _diffuse(z, z.copy(), down / parts, across / parts)
+
+
+@lru_cache(maxsize=8)
+def _discharge(cells: int, cell_area: float, concavity: float) -> Floats:
+    """A^m for each count of cells."""
+    areas = np.arange(cells + 1) * cell_area
+    if concavity == 0.5:
+        return np.sqrt(areas)
+    table = np.empty((cells + 1, 1))
+    power_table(areas, np.array([concavity]), table)
+    return table.ravel()
+
+
+@kernel
+def _incise(
+    z: Floats,
+    receiver: Cells,
+    order: Cells,
+    area: Cells,
+    reach: Floats,
+    discharge: Floats,
+    incision: float,
+    talus: float,
+) -> None:
+    for index in range(len(z) - 1, -1, -1):
+        cell = order[index]
+        base, run = z[receiver[cell]], reach[cell]
+        if z[cell] > base:  # the floor of a lake is not cut
+            kept = run / (run + incision * discharge[area[cell]])
+            z[cell] = base + min((z[cell] - base) * kept, talus * run)
+
+
+@kernel
+def _diffuse(out: Floats, z: Floats, down: float, across: float) -> None:
+    for i in range(1, len(z) - 1):
+        north, row, south, new = z[i - 1, 1:], z[i], z[i + 1, 1:], out[i, 1:]
+        for j in range(len(row) - 2):
+            here = row[j + 1]
+            new[j] = (
+                here
+                + down * ((north[j] - here) + (south[j] - here))
+                + across * ((row[j] - here) + (row[j + 2] - here))
+            )
