@@ -121,7 +121,7 @@ class Fbm(Generator):
         for first in range(0, len(batch), _TILES_AT_ONCE):
             some = slice(first, first + _TILES_AT_ONCE)
             tiles = batch[some]
-            grids = np.empty((len(tiles), 2 * way.margin[0] + 2, 2 * way.margin[1] + 1), float32)
+            grids = np.empty((len(tiles), 2 * way.margin[0] + 1, 2 * way.margin[1] + 1), float32)
             _coarsest(grids, *way.margin, height, width, tiles.hurst, tiles.seed, tiles.relief)
             refine(out[some], grids, way, tiles, origin)
 
@@ -161,15 +161,15 @@ def _coarsest(
     The plane stands for all larger scales. The two are mixed so that differences over one cell
     and over two have the variance of the fractional field.
     """
-    cell = np.sqrt(height * width)
+    cell, spare = np.sqrt(height * width), np.empty(grids.shape[2], float32)
     for t in range(len(grids)):
         grid, key = grids[t], level_key(seed[t], 0)
-        gaussian_rows(grid[0], grid[1], mix(key, 2**32), int64(0), int64(NO_WRAP))
+        gaussian_rows(grid[0], spare, mix(key, 2**32), int64(0), int64(NO_WRAP))
         scale, growth = relief[t] * power(cell, hurst[t]), exp2(2 * hurst[t])
         slope, rough = scale * np.sqrt((growth - 1) / 3) / cell, scale * np.sqrt((4 - growth) / 6)
-        south, east = slope * height * grid[0, 0], slope * width * grid[1, 0]
-        for i in range(0, len(grid), 2):
-            gaussian_rows(grid[i], grid[i + 1], mix(key, i), int64(0), int64(NO_WRAP))
+        south, east = slope * height * grid[0, 0], slope * width * spare[0]
+        for i in range(len(grid)):
+            gaussian_rows(grid[i], spare, mix(key, i - row), -column, int64(NO_WRAP))
         level = grid[row, column]
         for i in range(len(grid)):
             for j in range(grid.shape[1]):

@@ -93,12 +93,14 @@ def _covariance(y: Floats, x: Floats, hurst: float) -> Floats:
 def _amplitudes(geometry: Geometry, hurst: float) -> Heights:
     """From the covariance on a quarter of the torus, whose DFT is its cosine transform."""
     period, reach = _period(geometry, hurst), _constants(hurst)[0]
-    y, x = (step * np.arange(n + 1) for n, step in zip(period, _steps(geometry), strict=True))
+    y, x = (
+        np.linspace(0, n * step, n + 1) for n, step in zip(period, _steps(geometry), strict=True)
+    )
     x = x[: np.searchsorted(x, reach) + 1]
     power = np.empty((period[0] // 2 + 1, period[1] // 2 + 1))
 
     def along_rows(strip: slice) -> None:
-        lines = np.zeros((strip.stop - strip.start, period[1] + 1))
+        lines: Floats = np.zeros((strip.stop - strip.start, period[1] + 1))
         for image in (y[strip], y[::-1][strip]):
             if image.min() < reach:
                 lines[:, : x.size] += _covariance(image, x, hurst)

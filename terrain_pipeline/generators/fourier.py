@@ -24,7 +24,9 @@ _STRIP_POINTS = 2**17  # a strip stays in the L2 cache
 _STRIP_LINES = 16  # and is a whole number of vectors wide
 # Tiles that need less working memory than this are made side by side, and larger ones in turn.
 _SMALL_BYTES = 2**27
-_KEPT_BYTES = 2**32
+# Amplitudes take at most a third of the working memory. They are kept for the last 16 tiles that
+# need no more than the first of these, and the last 2 that need no more than the second.
+_KEPT_BYTES = (2**25, 2**31)
 
 
 class FourierGenerator(Generator):
@@ -49,11 +51,11 @@ class FourierGenerator(Generator):
     def amplitudes(
         self, table: Callable[[Geometry, float], Heights], geometry: Geometry, hurst: float
     ) -> Heights:
-        """``table(geometry, hurst)``, remembered for the last 16 small tiles and one large."""
+        """``table(geometry, hurst)``, remembered unless it is very large."""
         needed = self.working_bytes(geometry, hurst)
-        if needed > _KEPT_BYTES:
+        if needed > _KEPT_BYTES[1]:
             return table(geometry, hurst)
-        return (_small if needed <= _SMALL_BYTES else _large)(table, geometry, hurst)
+        return (_small if needed <= _KEPT_BYTES[0] else _large)(table, geometry, hurst)
 
     def _require_memory(self, geometry: Geometry, hurst: float) -> int:
         needed = self.working_bytes(geometry, hurst)
@@ -73,7 +75,7 @@ def _call(table: Callable[..., Heights], *arguments: Hashable) -> Heights:
     return table(*arguments)
 
 
-_small, _large = lru_cache(maxsize=16)(_call), lru_cache(maxsize=1)(_call)
+_small, _large = lru_cache(maxsize=16)(_call), lru_cache(maxsize=2)(_call)
 
 
 def in_strips(function: Callable[[slice], None], lines: int, length: int) -> None:

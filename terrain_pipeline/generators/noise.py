@@ -7,12 +7,14 @@ runs in vector lanes. Columns count modulo 2^32, and a `mask` of 2^n - 1 makes t
 from typing import Any
 
 import numpy as np
-from numpy import float32, int32, uint32, uint64
+from numpy import float32, int32, int64, uint32, uint64
 from numpy.typing import NDArray
 
 from terrain_pipeline.kernels import inline, kernel
 
 NO_WRAP = -1
+# numba compiles a kernel anew for each literal argument, unless it is passed as an int64.
+Whole = int | int64
 
 
 @inline
@@ -83,7 +85,7 @@ def _direction(bits: uint32) -> tuple[Any, Any]:
 
 @kernel
 def gaussian_rows(
-    first: NDArray[float32], second: NDArray[float32], key: uint64, start: int, mask: int
+    first: NDArray[float32], second: NDArray[float32], key: uint64, start: Whole, mask: Whole
 ) -> None:
     """Fill two rows with independent standard normal noise, by Box and Muller's method."""
     angle_key = mix(key, 0)

@@ -27,7 +27,7 @@ from terrain_pipeline.generators.ladder import (
     Ladder,
     Pair,
 )
-from terrain_pipeline.generators.noise import NO_WRAP, gaussian_rows, level_key, mix
+from terrain_pipeline.generators.noise import NO_WRAP, Whole, gaussian_rows, level_key, mix
 from terrain_pipeline.generators.portable import Floats, exp2, power
 from terrain_pipeline.kernels import inline, kernel
 
@@ -65,7 +65,7 @@ def refine(out: Heights, coarse: Heights, way: Ladder, batch: Batch, origin: Pai
         work = np.empty((4, _plan(windows, way.steps) + _LANES), float32)
         planes = work[:, -work.ctypes.data // 4 % _LANES :]
         corner = top * out.shape[2] + left
-        _block(flat, corner, coarse, *way.margin, windows, *rungs, *tiles, *planes)
+        _block(flat, corner, coarse, *way.margin, windows, rungs, tiles, *planes)
 
 
 @kernel
@@ -87,7 +87,7 @@ def _plan(windows: Integers, steps: Integers) -> int:
 
 
 @inline
-def _copy(out: Heights, to: int, source: Heights, start: int, count: int) -> None:
+def _copy(out: Heights, to: int, source: Heights, start: Whole, count: int) -> None:
     for j in range(uint64(count)):
         out[uint64(to) + j] = source[uint64(start) + j]
 
@@ -100,19 +100,16 @@ def _block(
     margin_y: int,
     margin_x: int,
     windows: Integers,
-    steps: Integers,
-    lengths: Floats,
-    groups: Integers,
-    table: Floats,
-    hurst: Floats,
-    seed: Integers,
-    relief: Floats,
+    rungs: tuple[Integers, Floats, Integers, Floats],
+    tiles: tuple[Floats, Integers, Floats],
     even: Heights,
     odd: Heights,
     white: Heights,
     total: Heights,
 ) -> None:
     """Fill one block of each tile, which starts at `corner` in its flat heights."""
+    steps, lengths, groups, table = rungs
+    hurst, seed, relief = tiles
     offsets, weights = np.empty((len(groups), 4), int64), np.empty(len(groups), float32)
     for t in range(len(out)):
         amplitude = relief[t] * np.sqrt(4 - exp2(2 * hurst[t]))
@@ -236,7 +233,7 @@ def _add_groups(
     start: int,
     offsets: Integers,
     weights: Heights,
-    first: int,
+    first: Whole,
     last: int,
     centre: float32,
 ) -> None:

@@ -13,6 +13,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from scipy.special import exprel
 
 from terrain_pipeline.generators.base import Batch, Heights
 from terrain_pipeline.generators.fourier import (
@@ -60,9 +61,10 @@ def _period(geometry: Geometry) -> tuple[int, int]:
 def _amplitudes(geometry: Geometry, hurst: float) -> Heights:
     period = _period(geometry)
     u, down, across = _gaussian_spectra(period, geometry.spacing[0] / geometry.spacing[1])
-    weights = _STEP * hurst / (2 * math.gamma(1 - hurst)) * u**-hurst
+    weights = u**-hurst / (2 * math.gamma(1 - hurst))
+    weights[:-1] *= _STEP * hurst
     # The last Gaussian is already white noise, and stands for all the narrower ones.
-    weights[-1] /= -math.expm1(-_STEP * hurst)
+    weights[-1] /= exprel(-_STEP * hurst)
     power = np.zeros((down.shape[1], across.shape[1]))
     weighted = np.ascontiguousarray(down.T) * weights
     in_strips(lambda strip: _add_products(power[strip], weighted[strip], across), *power.shape)
@@ -70,7 +72,7 @@ def _amplitudes(geometry: Geometry, hurst: float) -> Heights:
     return as_amplitudes(power, period)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=2)
 def _gaussian_spectra(period: tuple[int, int], aspect: float) -> tuple[Floats, Floats, Floats]:
     """Values of u, in steps of dx, and the spectrum of exp(-u r^2) along y and along x for each."""
     widest = 0.25 / max(period[0] * aspect, period[1]) ** 2
