@@ -25,6 +25,8 @@ def sweep(output, **settings):
         run.start(cores=2)
         for block in run.survey.pending:
             run.build(block)
+        if run.config.real and not run.survey.real_current:
+            run.build_real()
         run.publish()
         run.finish()
     return run

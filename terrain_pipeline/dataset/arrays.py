@@ -10,6 +10,8 @@ import numpy as np
 import zarr
 from numpy.typing import DTypeLike, NDArray
 from zarr.codecs import BloscCodec, Crc32cCodec
+from zarr.core.buffer import Buffer
+from zarr.storage import LocalStore
 
 from terrain_pipeline.dataset.provenance import sealed
 from terrain_pipeline.dataset.shards import blosc_settings
@@ -18,12 +20,28 @@ from terrain_pipeline.dataset.store import file_checksum
 CHECKSUM_ATTRIBUTES = {"long_name": "XXH3-64 hash of the tile's little-endian float32 bytes"}
 
 
+class _PrivateStore(LocalStore):
+    """A folder that nobody else reads yet, so plain writes will do.
+
+    Zarr's own atomic writes need hard links, which some file systems lack.
+    """
+
+    async def set(self, key: str, value: Buffer) -> None:
+        path = self.root / key
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(value.as_numpy_array().data)
+
+    async def set_if_not_exists(self, key: str, value: Buffer) -> None:
+        if not (self.root / key).exists():
+            await self.set(key, value)
+
+
 class Arrays:
     """A new group of arrays in the empty folder `path`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._group = zarr.create_group(path, zarr_format=3)
+        self._group = zarr.create_group(_PrivateStore(path), zarr_format=3)
 
     def create(
         self,
@@ -71,4 +89,4 @@ class Arrays:
         with warnings.catch_warnings():
             # xarray warns without consolidated metadata, and zarr with it.
             warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
-            zarr.consolidate_metadata(self.path, zarr_format=3)
+            zarr.consolidate_metadata(self._group.store, zarr_format=3)

@@ -3,11 +3,9 @@
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from decimal import Decimal
-from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field
 
 from terrain_pipeline.dataset.draws import LogUniform, Uniform
@@ -95,34 +93,3 @@ Seeds = Annotated[
     Span | tuple[int, ...], BeforeValidator(_seeds, json_schema_input_type=int | list[int] | Span)
 ]
 Relief = Annotated[LogUniform | float, BeforeValidator(_relief)]
-
-
-class SeedAxis:
-    """The seeds of a resolved config, in order. A span takes no memory."""
-
-    def __init__(self, seeds: Mapping[str, int] | Sequence[int]) -> None:
-        spanned = isinstance(seeds, Mapping)
-        self._listed = None if spanned else np.array(seeds, np.int64)
-        self._start = seeds["start"] if isinstance(seeds, Mapping) else 0
-        self._count = seeds["count"] if isinstance(seeds, Mapping) else len(seeds)
-
-    def __len__(self) -> int:
-        return self._count
-
-    def __getitem__(self, places: slice) -> NDArray[np.int64]:
-        if self._listed is not None:
-            return self._listed[places]
-        return np.arange(*places.indices(self._count), dtype=np.int64) + self._start
-
-    @cached_property
-    def _order(self) -> NDArray[np.intp]:
-        return np.argsort(self[:])
-
-    def positions(self, seeds: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Where each of `seeds` is on this axis, or -1."""
-        if self._listed is None:
-            places = seeds - self._start
-            return np.where((places >= 0) & (places < self._count), places, -1)
-        nearest = np.searchsorted(self._listed, seeds, sorter=self._order)
-        places = self._order[nearest.clip(max=self._count - 1)]
-        return np.where(self._listed[places] == seeds, places, -1)

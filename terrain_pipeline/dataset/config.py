@@ -15,6 +15,7 @@ from terrain_pipeline.dataset.axes import (
     check_distinct,
 )
 from terrain_pipeline.dataset.draws import DEFAULT_SPLITS, Splits, Uniform
+from terrain_pipeline.dem.options import DemOptions
 from terrain_pipeline.generators.base import Generator
 from terrain_pipeline.generators.catalogue import make_generator
 from terrain_pipeline.generators.geometry import Geometry
@@ -68,6 +69,19 @@ def _entries(value: Any) -> list[dict[str, Any]]:
     return entries
 
 
+def _real(value: Any) -> dict[str, DemOptions]:
+    if not isinstance(value, Mapping | None):
+        raise ValueError("give each source a label, as in {pyrenees: N42E001.hgt}")
+    sources = {}
+    for label, item in (value or {}).items():
+        try:
+            options = item if isinstance(item, Mapping | DemOptions) else {"source": item}
+            sources[check_label(label)] = DemOptions.parse(options)
+        except ValueError as error:
+            raise ValueError(f"{label}: {error}") from None
+    return sources
+
+
 def _compression(value: Any) -> Any:
     return "none" if value is None else lower_case(value)
 
@@ -95,6 +109,9 @@ class Config(Geometry):
     """How the heights are compressed, without loss."""
     store_elevation: bool = True
     """`false` keeps the statistics and checksums only."""
+    real: Annotated[dict[str, DemOptions], BeforeValidator(_real)] = Field(default_factory=dict)
+    """Real terrain to compare with: `label: source`, or `label: {source, ...}` with the options
+    of `read_dem`. Paths start from the working folder."""
     window: Annotated[Integer, Field(ge=16, le=4096)] = 64
     """Cells a side, for comparing with real terrain."""
     output: Annotated[str, AfterValidator(_folder)] = "results"
@@ -125,15 +142,18 @@ class Config(Geometry):
                 f"generators: {by_ndim[1]} makes profiles and {by_ndim[2]} makes surfaces: "
                 "give each its own sweep"
             )
+        if self.real and 1 in by_ndim:
+            raise ValueError(f"real: terrain cannot be compared with the profiles of {by_ndim[1]}")
         geometry = self.geometry(generators[0].ndim)
         if geometry.pixels > MAX_TILE_PIXELS:
             raise ValueError(
                 f"size: a tile of {geometry.pixels:,} points is past the limit of 16,385 x 16,385: "
                 "`terrain generate -o world.zarr` writes larger terrain"
             )
+        hursts = self.hurst.uniform if isinstance(self.hurst, Uniform) else self.hurst
         for generator in generators:
             generator.check(geometry)
-            generator.check_hurst(getattr(self.hurst, "uniform", self.hurst))
+            generator.check_hurst(hursts)
         try:
             select(self.statistics, generators[0].ndim)
         except ValueError as error:

@@ -7,7 +7,8 @@ from typing import Any
 import yaml
 
 from terrain_pipeline.dataset.config import Config
-from terrain_pipeline.dataset.store import Store, is_dataset
+from terrain_pipeline.dataset.inputs import available
+from terrain_pipeline.dataset.store import Store
 from terrain_pipeline.validation import lower_case
 
 MAX_CONFIG_BYTES = 2**24
@@ -33,10 +34,16 @@ for _kind in ("int", "float", "bool", "timestamp"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.construct_yaml_str)
 
 
+def _reproducible(store: Store) -> Mapping[str, Any]:
+    """A dataset's config, with only the real terrain that is to be found from here."""
+    return store.config | {"real": available(store.config["real"])}
+
+
 def _read(path: Path) -> Mapping[Any, Any]:
-    if path.is_dir() or is_dataset(path):
-        config: Mapping[Any, Any] = Store(path).config
-        return config
+    if path.is_dir():
+        return _reproducible(Store(path))
+    if not path.exists():
+        raise FileNotFoundError(f"{path}: no such config or dataset")
     if path.stat().st_size > MAX_CONFIG_BYTES:
         raise ValueError(f"{path} is past the limit of {MAX_CONFIG_BYTES >> 20} MiB for a config")
     try:

@@ -2,31 +2,38 @@
 
 ::
 
-    terrain.zarr, statistics.csv, report.html, README.md
+    terrain.zarr, real.zarr, statistics.csv, report.html, README.md
     .terrain/lock                  held by the run in progress
     .terrain/written/NAME.HASH     the documents that the pipeline wrote
-    .terrain/previous.zarr/        the earlier dataset, between the two renames
+    .terrain/previous-NAME/        the earlier store, between the two renames
     .terrain/work/next.zarr/       the dataset being built
     .terrain/work/parts/HASH       the records of each finished part
-    .terrain/work/runs/TOKEN/      one run's frozen plan, and its files in the making
+    .terrain/work/runs/TOKEN/      one run's frozen plan and flags, and its scratch/
 """
 
 import hashlib
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import xxhash
 from filelock import FileLock, Timeout
 
-from terrain_pipeline.dataset.store import METADATA, STORE_NAME, Store
+from terrain_pipeline.dataset.store import METADATA, STORE_NAME, Tables
 
+REAL_NAME = "real.zarr"
 DOCUMENTS = ("statistics.csv", "README.md", "report.html")
 # File browsers leave these wherever they have been.
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+_OTHER_KEYS = re.compile(r"zarr\.json|elevation/c(\.\d+)+")
+_TRASH = "trash"
+
+Opened = TypeVar("Opened", bound=Tables)
 
 
 def sync(path: Path) -> None:
@@ -71,7 +78,7 @@ def link(source: Path, target: Path, scratch: Path) -> None:
 
 def _content_hash(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
 
 def foreign(path: Path) -> ValueError:
@@ -81,58 +88,89 @@ def foreign(path: Path) -> ValueError:
     )
 
 
-def check_store_is_ours(store: Path, known: set[str]) -> None:
-    """Refuse a store that holds anything but the files with the keys `known`."""
-    if store.is_symlink():
-        raise ValueError(f"{store} is a link, which a run cannot replace: link its folder instead")
-    for folder, _, names in os.walk(store):
-        prefix = "" if folder == str(store) else f"{Path(folder).relative_to(store)}/"
+def check_store_is_ours(store: Tables) -> None:
+    """Refuse a store that holds any file that the pipeline did not put there."""
+    if store.path.is_symlink():
+        raise ValueError(f"{store.path} is a link, which a run cannot replace: link its folder")
+    for folder, _, names in os.walk(store.path):
+        prefix = "" if folder == str(store.path) else f"{Path(folder).relative_to(store.path)}/"
         for name in names:
-            if prefix + name not in known and name not in _LITTER:
+            key = prefix + name
+            if not (key in store.files or name in _LITTER or _OTHER_KEYS.fullmatch(key)):
                 raise foreign(Path(folder, name))
+
+
+def discard(path: Path, state: Path) -> None:
+    """Delete a folder of our own, with no moment at which only part of it is in place."""
+    trash = state / _TRASH
+    trash.mkdir(exist_ok=True)
+    with suppress(FileNotFoundError):
+        path.rename(trash / uuid.uuid4().hex)
+    shutil.rmtree(trash, ignore_errors=True)
+
+
+class Slot:
+    """The place of a published store."""
+
+    def __init__(self, path: Path, state: Path) -> None:
+        self.path, self._state = path, state
+        self.previous = state / f"previous-{path.name}"
+
+    def published(self, kind: type[Opened]) -> Opened | None:
+        """The latest whole store, even if a crash left it between the two renames."""
+        for path in (self.path, self.previous):
+            if os.path.lexists(path):
+                if not (path / METADATA).exists():
+                    raise foreign(path)
+                return kind(path)
+        return None
+
+    def recover(self) -> None:
+        if self.previous.exists() and not self.path.exists():
+            self.previous.rename(self.path)
+        discard(self.previous, self._state)
+
+    def swap(self, staged: Path) -> None:
+        """Publish `staged`. The earlier store goes only once the new one is on the disk."""
+        for path in (*staged.rglob("*"), staged):
+            sync(path)
+        if self.path.exists():
+            self.path.rename(self.previous)
+        staged.rename(self.path)
+        sync(self.path.parent)
+        discard(self.previous, self._state)
 
 
 class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.store = path / STORE_NAME
         self.state = path / ".terrain"
+        self.terrain = Slot(path / STORE_NAME, self.state)
+        self.real = Slot(path / REAL_NAME, self.state)
+        self.store = self.terrain.path
         self.lock = self.state / "lock"
         self.written = self.state / "written"
-        self.previous = self.state / "previous.zarr"
         self.work = self.state / "work"
         self.next = self.work / "next.zarr"
         self.parts = self.work / "parts"
         self.runs = self.work / "runs"
-        self._trash = self.state / "trash"
-
-    def published(self) -> Store | None:
-        """The latest whole dataset, even if a crash left it between the two renames."""
-        for path in (self.store, self.previous):
-            if os.path.lexists(path):
-                if not (path / METADATA).exists():
-                    raise foreign(path)
-                return Store(path)
-        return None
-
-    def discard(self, path: Path) -> None:
-        """Delete a folder of our own, with no moment at which only part of it is in place."""
-        self._trash.mkdir(exist_ok=True)
-        with suppress(FileNotFoundError):
-            path.rename(self._trash / uuid.uuid4().hex)
-        shutil.rmtree(self._trash, ignore_errors=True)
 
     def recover(self) -> None:
         """Put right whatever a crash left. Call it with the lock held."""
-        # Without its folder, a job that outlived its run cannot rename anything into place.
-        self.discard(self.runs)
-        if self.previous.exists() and not self.store.exists():
-            self.previous.rename(self.store)
-        self.discard(self.previous)
+        discard(self.runs, self.state)
+        self.terrain.recover()
+        self.real.recover()
 
     @property
     def untidy(self) -> bool:
-        return any(path.exists() for path in (self.work, self.previous, self._trash))
+        leftovers = (self.work, self.terrain.previous, self.real.previous, self.state / _TRASH)
+        return any(path.exists() for path in leftovers)
+
+    def withdraw_documents(self) -> None:
+        """Delete them before a store changes, so that a crash never leaves them stale."""
+        self.check_documents()
+        for name in DOCUMENTS:
+            (self.path / name).unlink(missing_ok=True)
 
     def check_documents(self) -> None:
         for name in DOCUMENTS:

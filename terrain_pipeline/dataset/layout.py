@@ -1,11 +1,13 @@
 """Where each tile of a sweep lies: in which series, shard and chunk."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import product
 from typing import Any
 
-from terrain_pipeline.dataset.axes import SeedAxis
+import numpy as np
+from numpy.typing import NDArray
 
 Series = tuple[int, ...]
 """The index of a generator, and of an H unless each seed draws its own."""
@@ -13,6 +15,38 @@ Series = tuple[int, ...]
 _SHARD_PIXELS = 2**23
 _MAX_SHARD_TILES = 4096
 _CHUNK_TILES = 16_384
+
+
+class SeedAxis:
+    """The seeds of a resolved config, in order. A span takes no memory."""
+
+    def __init__(self, seeds: Mapping[str, int] | Sequence[int]) -> None:
+        self._listed: NDArray[np.int64] | None = None
+        if isinstance(seeds, Mapping):
+            self._start, self._count = seeds["start"], seeds["count"]
+        else:
+            self._listed, self._count = np.array(seeds, np.int64), len(seeds)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, places: slice) -> NDArray[np.int64]:
+        if self._listed is not None:
+            return self._listed[places]
+        return np.arange(*places.indices(self._count), dtype=np.int64) + self._start
+
+    @cached_property
+    def _order(self) -> NDArray[np.intp]:
+        return np.argsort(self[:])
+
+    def positions(self, seeds: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Where each of `seeds` is on this axis, or -1."""
+        if self._listed is None:
+            places = seeds - self._start
+            return np.where((places >= 0) & (places < self._count), places, -1)
+        nearest = np.searchsorted(self._listed, seeds, sorter=self._order)
+        places = self._order[nearest.clip(max=self._count - 1)]
+        return np.where(self._listed[places] == seeds, places, -1)
 
 
 class Layout:

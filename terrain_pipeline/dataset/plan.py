@@ -1,8 +1,7 @@
 """Everything that follows from a config alone: its tiles, their parts, and the jobs."""
 
 import hashlib
-import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +10,9 @@ from numpy.typing import NDArray
 
 from terrain_pipeline.dataset.config import LOCAL_KEYS, Config
 from terrain_pipeline.dataset.draws import Uniform, per_seed
+from terrain_pipeline.dataset.inputs import Checksums, shareable
 from terrain_pipeline.dataset.layout import Layout, Series, slices
+from terrain_pipeline.dataset.provenance import digest
 from terrain_pipeline.dataset.store import FORMAT_VERSION
 from terrain_pipeline.generators.base import Batch
 from terrain_pipeline.statistics.tiles import describe, select
@@ -19,14 +20,12 @@ from terrain_pipeline.statistics.tiles import describe, select
 Records = NDArray[np.void]
 """A tile's statistics and checksum, as the fields of one element."""
 
+BlockName = tuple[str, str, str]
+"""A job's generator, H and seed block, as they stand in file names."""
+
 # Jobs are coarse, since each costs Snakemake milliseconds and a cluster seconds.
 _BLOCK_PIXELS = 2**32
 _ENOUGH_BLOCKS = 500
-
-
-def digest(value: object) -> str:
-    """The SHA-256 of a JSON value."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 class Part(NamedTuple):
@@ -47,8 +46,8 @@ class Block(NamedTuple):
 
 
 class Plan:
-    def __init__(self, config: Config) -> None:
-        self.config = config
+    def __init__(self, config: Config, inputs: Checksums) -> None:
+        self.config, self.inputs = config, inputs
         self.generators = list(config.algorithms().values())
         self.geometry = config.geometry(self.generators[0].ndim)
         names = select(config.statistics, self.generators[0].ndim)
@@ -57,6 +56,7 @@ class Plan:
             config.model_dump(mode="json", exclude=LOCAL_KEYS)
             | self.geometry.model_dump(mode="json")
             | {"statistics": list(names)}
+            | {"real": {label: shareable(options) for label, options in config.real.items()}}
         )
         """The config with every default filled in, and nothing that is particular to a machine."""
         self.layout = Layout(self.resolved)
@@ -89,13 +89,42 @@ class Plan:
             "config": self.resolved,
             "recipes": self.recipes,
             "statistics": self.versions,
+            "inputs": self.inputs,
         }
+
+    @cached_property
+    def real_definition(self) -> dict[str, Any]:
+        """The same for ``real.zarr``, which more seeds or H values leave as it is."""
+        keys = ("real", "window", "splits", "compression")
+        config = {key: self.resolved[key] for key in keys}
+        return {key: self.definition[key] for key in ("format_version", "statistics", "inputs")} | {
+            "config": config
+        }
+
+    @classmethod
+    def of(cls, definition: Mapping[str, Any]) -> "Plan":
+        """The plan of a frozen definition or a provenance, under today's algorithms."""
+        return cls(Config.parse(definition["config"]), definition["inputs"])
+
+    def changed_algorithms(self, definition: Mapping[str, Any]) -> list[str]:
+        """A sentence for each algorithm whose version differs from that in `definition`."""
+        then = {each["generator"]: each["version"] for each in definition["recipes"].values()}
+        now = {generator.name: generator.version for generator in self.generators} | self.versions
+        return [
+            f"{name} was version {version}, and is now version {now[name]}"
+            for name, version in (then | definition["statistics"]).items()
+            if now.get(name, version) != version
+        ]
 
     def recipe(self, series: Series) -> dict[str, Any]:
         return self.recipes[self.layout.labels[series[0]]]
 
     def seeds(self, part: Part) -> NDArray[np.int64]:
         return self.layout.seeds[self.layout.shard_places(part.shard)]
+
+    def tiles(self, block: Block) -> int:
+        first, last = (self.layout.shard_places(block.shards[end]) for end in (0, -1))
+        return int(last.stop - first.start)
 
     def batch(self, series: Series, seeds: NDArray[np.int64]) -> Batch:
         hurst = self.config.hurst
@@ -116,8 +145,7 @@ class Plan:
         return heights + 2 * self.record.itemsize + 12 * len(self.record.descr) + 64
 
     @cached_property
-    def blocks(self) -> dict[tuple[str, str, str], Block]:
-        """The jobs, by their generator, H and seed block as they stand in file names."""
+    def blocks(self) -> dict[BlockName, Block]:
         layout = self.layout
         series = list(layout.series())
         length = max(

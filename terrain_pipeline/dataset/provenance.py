@@ -1,5 +1,6 @@
 """The record of how a dataset was made. It names no user, home folder or credential."""
 
+import hashlib
 import json
 import platform
 import subprocess
@@ -10,9 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import terrain_pipeline
-from terrain_pipeline.dataset.plan import digest
 
 _LIBRARIES = ("numpy", "numba", "scipy", "dask", "xarray", "zarr", "numcodecs", "snakemake")
+
+
+def digest(value: object) -> str:
+    """The SHA-256 of a JSON value."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def _git() -> dict[str, Any] | None:

@@ -5,12 +5,11 @@ That dataset is the cache of parts, so nothing is on disk twice and nothing unus
 
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from terrain_pipeline.dataset.layout import Series, slices
+from terrain_pipeline.dataset.layout import Series
 from terrain_pipeline.dataset.plan import Part, Plan, Records
 from terrain_pipeline.dataset.store import Store
 
@@ -87,42 +86,3 @@ class Reuse:
             if self.store.config["store_elevation"]:
                 return self.store.tiles(self._series[series], places)
         return None
-
-
-def check_nothing_is_lost(plan: Plan, store: Store) -> None:
-    """Refuse a plan that would drop or change a published tile."""
-    if loss := _loss(plan, store):
-        raise ValueError(
-            f"{loss}, which would drop or change tiles of {store.path}: "
-            "set replace: true to allow that, or choose another name"
-        )
-
-
-def _changed(key: str, old: Any, new: Any) -> str:
-    return f"{key}: changes from {old} to {new}"
-
-
-def _loss(plan: Plan, store: Store) -> str | None:
-    old, new = store.layout, plan.layout
-    for label, recipe in store.provenance["recipes"].items():
-        if label not in plan.recipes:
-            return f"generators: {label!r} is left out"
-        for key, value in plan.recipes[label].items():
-            if recipe[key] == value:
-                continue
-            if key == "version":
-                return f"generators: the algorithm of {label!r} is now version {value}"
-            if key in ("generator", "options"):
-                return f"generators: the name or options of {label!r} change"
-            return _changed(key, recipe[key], value)
-    if dropped := set(old.hursts) - set(new.hursts):
-        return f"hurst: {min(dropped)} is left out"
-    for places in slices(len(old.seeds), 2**20):
-        seeds = old.seeds[places]
-        if (lost := seeds[new.seeds.positions(seeds) < 0]).size:
-            return f"seeds: {lost[0]} is left out"
-    if store.config["splits"] != plan.resolved["splits"]:
-        return _changed("splits", store.config["splits"], plan.resolved["splits"])
-    if store.config["store_elevation"] and not plan.config.store_elevation:
-        return _changed("store_elevation", "true", "false")
-    return None

@@ -10,43 +10,50 @@ from contextlib import ExitStack
 from pathlib import Path
 from types import FrameType
 
-from terrain_pipeline.dataset import jobs
+from terrain_pipeline.dataset import inputs, jobs
 from terrain_pipeline.dataset.config import Config
-from terrain_pipeline.dataset.folder import Folder, acquire
-from terrain_pipeline.dataset.plan import Part, Plan
+from terrain_pipeline.dataset.folder import REAL_NAME, Folder, acquire, discard
+from terrain_pipeline.dataset.plan import BlockName, Part, Plan
 from terrain_pipeline.dataset.progress import Progress
+from terrain_pipeline.dataset.provenance import circumstances
+from terrain_pipeline.dataset.store import Store, Tables
 from terrain_pipeline.dataset.survey import check_space, size_text, survey
 from terrain_pipeline.threads import usable_cores
 
-BlockName = tuple[str, str, str]
-
-
-def build_alone(run: Path, block: BlockName, threads: int) -> None:
-    """Build a block in a process of its own, as on a cluster's node."""
-    plan = jobs.thaw(run.resolve())[0].plan
-    with ThreadPoolExecutor(min(threads, usable_cores())) as pool:
-        jobs.build_on_threads(run.resolve(), plan.blocks[block], pool, lambda *_: None)
-
 
 class Run(ExitStack):
-    """Creating one reads, and refuses what cannot be done. Nothing is written before `start`."""
+    """Creating one reads, and refuses what cannot be done. Nothing is written before `start`.
 
-    def __init__(self, config: Config, say: Callable[[str], None], dry: bool = False) -> None:
+    `original` is the dataset that the run is to reproduce, if any.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        say: Callable[[str], None],
+        dry: bool = False,
+        original: Store | None = None,
+    ) -> None:
         super().__init__()
-        self.config, self._say = config, say
-        self.plan = Plan(config)
+        self.config, self._say, self._original = config, say, original
+        self.plan = Plan(config, inputs.checksums(config.real))
         self.folder = Folder(Path(config.output).expanduser() / config.name)
-        self.scratch = self.folder.runs / secrets.token_hex(6)
-        store = self.folder.published()
-        self._surveyed = store and store.provenance
-        self.survey = survey(self.plan, self.folder, store)
-        self.must_publish = not self.survey.current or self.folder.untidy
+        self.path = self.folder.runs / secrets.token_hex(6)
+        self._scratch = self.path / jobs.SCRATCH
+        self._stores = self._open()
+        if original is not None:
+            self._say_what_has_changed(original)
+        self.survey = survey(self.plan, self.folder, *self._stores)
+        current = self.survey.current and self.survey.real_current
+        self.must_publish = not current or self.folder.untidy
         self._published = not self.must_publish
         self._interrupted = False
 
         say(self._outline())
         if self.must_publish:
             self.folder.check_documents()
+        if config.real and not self.survey.real_current:
+            inputs.check_readable(config.real)
         try:
             check_space(self.survey.to_write, self.folder.path)
         except ValueError as error:
@@ -54,75 +61,102 @@ class Run(ExitStack):
                 raise
             say(f"A real run would be refused. {error}")
 
+    def _open(self) -> tuple[Store | None, Tables | None]:
+        return self.folder.terrain.published(Store), self.folder.real.published(Tables)
+
+    def _say_what_has_changed(self, original: Store) -> None:
+        for change in self.plan.changed_algorithms(original.provenance):
+            self._say(f"Since {original.path} was made, an algorithm has changed: {change}.")
+        for label in original.config["real"].keys() - self.config.real.keys():
+            self._say(f"The real terrain {label!r} is left out, since its files are not here.")
+
     def _outline(self) -> str:
         layout, survey = self.plan.layout, self.survey
-        grid = " x ".join(f"{n:,} {dim}" for dim, n in zip(layout.dims, layout.shape, strict=True))
+        grid = ", ".join(f"{dim}: {n:,}" for dim, n in zip(layout.dims, layout.shape, strict=True))
         whole = (
             f"{self.folder.path}: {layout.tiles:,} tiles of {' x '.join(map(str, layout.size))} "
             f"({grid}), {size_text(layout.tiles * self.plan.tile_bytes)}."
         )
         if survey.current:
             return f"{whole} The dataset is up to date."
-        return f"{whole} To make: {survey.missing:,} tiles, {size_text(survey.to_write)}."
+        return f"{whole} To make: {survey.missing:,} tiles. To write: {size_text(survey.to_write)}."
 
     def start(self, cores: int) -> None:
         """Take the output for this run alone, put right any crash, and freeze the plan."""
         folder = self.folder
         self.callback(acquire(folder.lock, folder.path).release)
-        store = folder.published()
-        if (store and store.provenance) != self._surveyed:
-            raise ValueError(f"another run has just changed {folder.path}: run again")
+        for then, now in zip(self._stores, self._open(), strict=True):
+            if (then and then.provenance) != (now and now.provenance):
+                raise ValueError(f"another run has just changed {folder.path}: run again")
         folder.check_documents()
         folder.recover()
-        for path in (self.scratch, folder.parts, folder.next / "elevation"):
+        for path in (self._scratch, folder.parts, folder.next / "elevation"):
             path.mkdir(parents=True, exist_ok=True)
-        jobs.freeze(self.plan, self.scratch)
+        jobs.freeze(self.plan, self.path)
 
         # The jobs share one pool, so any number of them keeps each core busy exactly once.
         workers = jobs.affordable_workers(self.plan, min(cores, usable_cores()))
         self._pool = self.enter_context(ThreadPoolExecutor(workers))
-        ends = [(block.shards[0], block.shards[-1]) for block in self.survey.pending.values()]
-        places = self.plan.layout.shard_places
-        total = sum(places(last).stop - places(first).start for first, last in ends)
-        self.progress = Progress(total, self._say)
+        self.progress = Progress(sum(map(self.plan.tiles, self.survey.pending.values())), self._say)
         if threading.current_thread() is threading.main_thread():
-            self.callback(
-                signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, self._interrupt)
-            )
+            previous = signal.signal(signal.SIGINT, self._interrupt)
+            self.callback(signal.signal, signal.SIGINT, previous)
 
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
+        """Snakemake waits for its jobs after Ctrl-C, so they must learn of it."""
         self._interrupted = True
         raise KeyboardInterrupt
 
     def _report(self, part: Part, generated: int) -> None:
         if self._interrupted:
             raise InterruptedError("interrupted: the same command will carry on from here")
-        places = self.plan.layout.shard_places(part.shard)
-        self.progress.advance(places.stop - places.start, generated)
+        self.progress.advance(len(self.plan.seeds(part)), generated)
 
     def build(self, name: BlockName) -> None:
-        run, block = self.scratch.resolve(), self.plan.blocks[name]
+        run, block = self.path.resolve(), self.plan.blocks[name]
         if self.config.scheduler:
             jobs.build_on_cluster(run, block, self.config.scheduler, self._report)
         else:
             jobs.build_on_threads(run, block, self._pool, self._report)
 
-    def publish(self) -> None:
-        from terrain_pipeline.dataset.publish import assemble, swap
+    def build_real(self) -> None:
+        from terrain_pipeline.dataset.real import write_real
 
-        if not self.survey.current:
-            assemble(*jobs.thaw(self.scratch.resolve()), self.scratch)
-            swap(self.folder)
+        provenance = {
+            "definition": self.plan.real_definition,
+            "sources": {label: {"files": files} for label, files in self.plan.inputs.items()},
+        }
+        write_real(
+            self._scratch / REAL_NAME, self.config.real, self.config, provenance | circumstances()
+        )
+
+    def publish(self) -> None:
+        from terrain_pipeline.dataset.assemble import assemble
+
+        folder, survey = self.folder, self.survey
+        if not survey.current:
+            assemble(*jobs.thaw(self.path.resolve()), self._scratch)
+        folder.withdraw_documents()
+        if not survey.real_current and self.config.real:
+            folder.real.swap(self._scratch / REAL_NAME)
+        elif not survey.real_current:
+            discard(folder.real.path, folder.state)
+        if not survey.current:
+            folder.terrain.swap(folder.next)
         self._published = True
 
     def finish(self) -> None:
         """Clear away the work, and say where the results are."""
         if not self._published:  # the user asked Snakemake for some earlier rule alone
             return
-        self.folder.discard(self.folder.work)
         path = self.folder.path
+        discard(self.folder.work, self.folder.state)
+        if self._original is not None:
+            same = Store(path).provenance["identity"] == self._original.provenance["identity"]
+            verdict = "the same as" if same else "NOT the same as"
+            self._say(f"Its parameters and heights are {verdict} those of {self._original.path}.")
         names = sorted(each.name for each in path.iterdir() if not each.name.startswith("."))
-        made = f"Generated {self.progress.generated:,} tiles here. " * (self.progress.generated > 0)
+        made = f"Generated {self.progress.generated:,} tiles. " if self.progress.generated else ""
         self._say(
             f"{made}The results are in {path}: {', '.join(names)}\n"
             f"  Python:  terrain_pipeline.open_dataset({str(path)!r})\n"

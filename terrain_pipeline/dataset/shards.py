@@ -15,8 +15,6 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from terrain_pipeline.generators.base import Heights
-
 ABSENT = 2**64 - 1
 CRC_BYTES = 4
 
@@ -26,16 +24,16 @@ def blosc_settings(compression: str) -> dict[str, Any]:
     return {"cname": compression, "clevel": 1, "shuffle": "shuffle", "typesize": 4, "blocksize": 0}
 
 
-def tile_checksums(tiles: Heights) -> NDArray[np.uint64]:
+def tile_checksums(tiles: NDArray[np.float32]) -> NDArray[np.uint64]:
     """The XXH3-64 hash of each tile's bytes."""
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, tiles), np.uint64, len(tiles))  # type: ignore[arg-type]
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, tiles), np.uint64, len(tiles))
 
 
 def _crc(data: Any) -> bytes:
     return int(google_crc32c.value(data)).to_bytes(CRC_BYTES, "little")
 
 
-def _compress(tile: Heights, compression: str) -> NDArray[np.uint8]:
+def _compress(tile: NDArray[np.float32], compression: str) -> NDArray[np.uint8]:
     from numcodecs import blosc
 
     blosc.use_threads = False  # its threads would order the blocks differently on each run
@@ -43,7 +41,9 @@ def _compress(tile: Heights, compression: str) -> NDArray[np.uint8]:
     return np.frombuffer(blosc.compress(tile, compression.encode(), level, blosc.SHUFFLE), np.uint8)
 
 
-def write_shard(path: Path, batches: Iterable[Heights], capacity: int, compression: str) -> None:
+def write_shard(
+    path: Path, batches: Iterable[NDArray[np.float32]], capacity: int, compression: str
+) -> None:
     """Write the tiles of `batches`, in order, as a shard with room for `capacity`."""
     lengths: list[int] = []
     with path.open("wb", buffering=0) as file:

@@ -34,7 +34,8 @@ def _estimates(store: Store, generator: int) -> Iterator[tuple[NDArray[Any], ...
                 label = np.full(len(places), layout.hurst(series))
             else:
                 label = store.take("hurst", (), places)
-                edges = np.linspace(*store.config["hurst"]["uniform"], _DRAWN_BINS + 1)
+                low, high = store.config["hurst"]["uniform"]
+                edges = np.linspace(low, high, _DRAWN_BINS + 1)
                 group = np.digitize(label, edges[1:-1])
             estimate = store.take("hurst_estimate", series, places)
             known = np.isfinite(estimate)

@@ -2,18 +2,21 @@
 
 import os
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from terrain_pipeline.dataset.folder import Folder, check_store_is_ours
-from terrain_pipeline.dataset.plan import Block, Plan
-from terrain_pipeline.dataset.reuse import Reuse, check_nothing_is_lost
-from terrain_pipeline.dataset.store import METADATA, Store
+from terrain_pipeline.dataset.loss import check_nothing_is_lost
+from terrain_pipeline.dataset.plan import Block, BlockName, Plan
+from terrain_pipeline.dataset.reuse import Reuse
+from terrain_pipeline.dataset.store import Store, Tables
 
 
 @dataclass(frozen=True)
 class Survey:
-    pending: dict[tuple[str, str, str], Block]
+    pending: dict[BlockName, Block]
     """The jobs with parts to build, or to check."""
     missing: int
     """The tiles that are neither published nor staged."""
@@ -21,6 +24,7 @@ class Survey:
     """The bytes that those, and any published tiles that move to another shard, will take."""
     current: bool
     """Whether the published dataset is already the plan's."""
+    real_current: bool
 
 
 def size_text(count: float) -> str:
@@ -31,18 +35,31 @@ def size_text(count: float) -> str:
     return f"{count:,.0f} PB"
 
 
-def survey(plan: Plan, folder: Folder, store: Store | None) -> Survey:
-    if store is not None and not plan.config.replace:
-        check_nothing_is_lost(plan, store)
-    reuse, layout = Reuse(plan, store), plan.layout
+def _is_current(store: Tables | None, definition: Mapping[str, Any]) -> bool:
+    return (
+        store is not None
+        and all(store.provenance.get(key) == value for key, value in definition.items())
+        and not store.damaged_files()
+    )
+
+
+def _real_is_current(plan: Plan, real: Tables | None) -> bool:
+    if real is None or not plan.config.real:
+        return real is None and not plan.config.real
+    return _is_current(real, {"definition": plan.real_definition})
+
+
+def survey(plan: Plan, folder: Folder, store: Store | None, real: Tables | None) -> Survey:
+    if not plan.config.replace:
+        check_nothing_is_lost(plan, store, real)
+    reuse = Reuse(plan, store)
     staged = {path.name for path in folder.parts.glob("*")}
     pending, missing, written = {}, 0, 0
     for name, block in plan.blocks.items():
         if not staged and not reuse.has(block.series):
-            first, last = (layout.shard_places(block.shards[end]) for end in (0, -1))
             pending[name] = block
-            missing += last.stop - first.start
-            written += last.stop - first.start
+            missing += plan.tiles(block)
+            written += plan.tiles(block)
             continue
         for part in block.parts():
             if staged and plan.part_name(part) in staged:
@@ -53,15 +70,14 @@ def survey(plan: Plan, folder: Folder, store: Store | None) -> Survey:
                 missing += int((places < 0).sum())
                 written += 0 if reuse.shard(part) else len(places)
 
-    current = (
-        store is not None
-        and not pending
-        and all(store.provenance[key] == value for key, value in plan.definition.items())
-        and not store.damaged_files()
+    current, real_current = (
+        not pending and _is_current(store, plan.definition),
+        _real_is_current(plan, real),
     )
-    if store is not None and not current:
-        check_store_is_ours(store.path, {METADATA, *store.files, *store.shard_keys()})
-    return Survey(pending, missing, written * plan.tile_bytes, current)
+    for published, stays in ((store, current), (real, real_current)):
+        if published is not None and not stays:
+            check_store_is_ours(published)
+    return Survey(pending, missing, written * plan.tile_bytes, current, real_current)
 
 
 def check_space(needed: int, folder: Path) -> None:

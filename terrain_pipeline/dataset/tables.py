@@ -12,7 +12,8 @@ import numpy as np
 from terrain_pipeline.dataset.arrays import CHECKSUM_ATTRIBUTES, Arrays
 from terrain_pipeline.dataset.draws import SPLITS, LogUniform, Uniform
 from terrain_pipeline.dataset.layout import slices
-from terrain_pipeline.dataset.plan import Part, Plan, Records, digest
+from terrain_pipeline.dataset.plan import Part, Plan, Records
+from terrain_pipeline.dataset.provenance import digest
 from terrain_pipeline.grid.coordinates import ATTRIBUTES, coordinates
 
 _SEED_CHUNK = 65_536

@@ -24,9 +24,10 @@ def _values(value: float | Sequence[float] | Mapping[str, Any]) -> str:
     match value:
         case {"start": start, "count": count}:
             return f"{start} to {start + count - 1}"
-        case {"uniform": [low, high]} | {"log_uniform": [low, high]}:
-            how = "uniform" if "uniform" in value else "log-uniform"
-            return f"{how} from {low:g} to {high:g}, drawn by each seed"
+        case {"uniform": [low, high]}:
+            return f"uniform from {low:g} to {high:g}, drawn by each seed"
+        case {"log_uniform": [low, high]}:
+            return f"log-uniform from {low:g} to {high:g}, drawn by each seed"
         case [*listed] if len(listed) > _LISTED:
             return f"{len(listed):,} values from {min(listed)} to {max(listed)}"
         case [*listed]:

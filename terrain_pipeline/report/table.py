@@ -1,8 +1,6 @@
 """``statistics.csv``: a line for each tile."""
 
-import csv
-import io
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,18 +12,16 @@ from terrain_pipeline.dataset.layout import Series, slices
 from terrain_pipeline.dataset.store import Store
 
 _LINES_AT_ONCE = 16_384
-# Nine digits give a float32 back exactly. A checksum in hexadecimal is not taken for a number.
-_FORMATS = {"float32": "%.9g", "float64": "%r", "uint64": "0x%016x"}
+# Nine digits are all that float32 heights support. A spreadsheet would round a decimal checksum.
+_FORMATS = {"f": "%.9g", "u": "0x%016x"}
 
 
 def text_cell(text: str) -> str:
     """`text` as a cell that a spreadsheet shows, and does not evaluate."""
-    line = io.StringIO()
-    formula = text.lstrip().startswith(("=", "+", "-", "@"))
+    if text.lstrip().startswith(("=", "+", "-", "@")):
+        text = "'" + text
     # Some spreadsheets split on semicolons, so those are quoted too.
-    quoting = csv.QUOTE_ALL if ";" in text else csv.QUOTE_MINIMAL
-    csv.writer(line, lineterminator="", quoting=quoting).writerow(["'" * formula + text])
-    return line.getvalue()
+    return '"' + text.replace('"', '""') + '"' if set(text) & set(',;"') else text
 
 
 def _columns(store: Store, series: Series, some: slice) -> dict[str, NDArray[Any]]:
@@ -45,8 +41,12 @@ def _columns(store: Store, series: Series, some: slice) -> dict[str, NDArray[Any
     return columns
 
 
-def _lines(columns: Sequence[NDArray[Any]]) -> str:
-    formats = [_FORMATS.get(column.dtype.name, "%s") for column in columns]
+def _lines(named: Mapping[str, NDArray[Any]]) -> str:
+    formats = [
+        "%s" if name in ("hurst", "relief") else _FORMATS.get(column.dtype.kind, "%s")
+        for name, column in named.items()
+    ]
+    columns = named.values()
     line = ",".join(
         form if column.ndim else (form % column.item()).replace("%", "%%")
         for form, column in zip(formats, columns, strict=True)
@@ -63,4 +63,4 @@ def write_table(store: Store, path: Path) -> None:
                 columns = _columns(store, series, some)
                 if not file.tell():
                     file.write(",".join(columns) + "\n")
-                file.write(_lines(list(columns.values())))
+                file.write(_lines(columns))

@@ -1,10 +1,33 @@
 BUILT = "{run}/{generator}_H{hurst}_{block}.built"
 
 
+def block_name(wildcards):
+    return wildcards.generator, wildcards.hurst, wildcards.block
+
+
+def job_plan(wildcards):
+    return RUN.plan if CONTROLLER else jobs.thaw(Path(wildcards.run).resolve())[0].plan
+
+
+def job_memory(wildcards, threads):
+    return jobs.memory_mb(job_plan(wildcards), threads)
+
+
+def job_minutes(wildcards, threads, attempt):
+    return attempt * jobs.runtime_minutes(job_plan(wildcards), block_name(wildcards), threads)
+
+
+def build_block(wildcards, threads):
+    if CONTROLLER:
+        RUN.build(block_name(wildcards))
+    else:
+        jobs.build_alone(Path(wildcards.run).resolve(), block_name(wildcards), threads)
+
+
 rule build:
     """Generate, measure and write one block of seeds, for one generator and H."""
     output:
-        touch(BUILT),
+        BUILT,
     wildcard_constraints:
         run=r".+/runs/[0-9a-f]+",
         generator=r"\d+-[a-z0-9_]+",
@@ -14,4 +37,5 @@ rule build:
         mem_mb=job_memory,
         runtime=job_minutes,
     run:
-        build_block(wildcards, threads)
+        with step(output):
+            build_block(wildcards, threads)

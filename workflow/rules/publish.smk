@@ -2,13 +2,14 @@ from terrain_pipeline.dataset.folder import DOCUMENTS
 from terrain_pipeline.report.documents import write_document
 
 RESULTS = RUN.folder.path
-PUBLISHED = RUN.scratch / "published"
+REAL = RUN.path / "real.built"
+PUBLISHED = RUN.path / "published"
 # The store is no rule's output, since Snakemake wipes outputs before their jobs.
 DATASET = PUBLISHED if RUN.must_publish else ancient(RUN.folder.store / "zarr.json")
 
 
 onstart:
-    with plain_errors():
+    with step():
         RUN.start(workflow.resource_settings.cores or 1)
 
 
@@ -16,18 +17,29 @@ onsuccess:
     RUN.finish()
 
 
+rule real:
+    """Cut the real terrain into windows, and measure them."""
+    output:
+        REAL,
+    localrule: True
+    run:
+        with step(output):
+            RUN.build_real()
+
+
 rule publish:
     """Assemble the parts, and rename the dataset into place."""
     input:
         [
-            BUILT.format(run=RUN.scratch, generator=generator, hurst=hurst, block=block)
+            BUILT.format(run=RUN.path, generator=generator, hurst=hurst, block=block)
             for generator, hurst, block in RUN.survey.pending
         ],
+        [REAL] if RUN.config.real and not RUN.survey.real_current else [],
     output:
-        touch(PUBLISHED),
+        PUBLISHED,
     localrule: True
     run:
-        with plain_errors():
+        with step(output):
             RUN.publish()
 
 
@@ -38,8 +50,8 @@ rule table:
         RESULTS / "statistics.csv",
     localrule: True
     run:
-        with plain_errors():
-            write_document(RUN.folder, "statistics.csv")
+        with step():
+            write_document(RUN, "statistics.csv")
 
 
 rule card:
@@ -49,8 +61,8 @@ rule card:
         RESULTS / "README.md",
     localrule: True
     run:
-        with plain_errors():
-            write_document(RUN.folder, "README.md")
+        with step():
+            write_document(RUN, "README.md")
 
 
 rule page:
@@ -60,5 +72,5 @@ rule page:
         report(RESULTS / "report.html", category="Terrain"),
     localrule: True
     run:
-        with plain_errors():
-            write_document(RUN.folder, "report.html")
+        with step():
+            write_document(RUN, "report.html")

@@ -45,7 +45,8 @@ def run(
 
     words = [*([] if source is None else [source]), *context.args]
     first_option = next((i for i, word in enumerate(words) if word.startswith("-")), len(words))
-    settings, sources = list(config or []), []
+    settings = list(config or [])
+    sources: list[str] = []
     for word in words[:first_option]:
         (settings if "=" in word and not Path(word).exists() else sources).append(word)
     if len(sources) > 1:

@@ -1,9 +1,9 @@
-"""Finish the staged dataset, and put it in the place of the earlier one by renaming."""
+"""Finish the staged dataset, so that one rename can publish it."""
 
 import shutil
 from pathlib import Path
 
-from terrain_pipeline.dataset.folder import DOCUMENTS, Folder, link, sync
+from terrain_pipeline.dataset.folder import Folder, link
 from terrain_pipeline.dataset.parts import staged_records
 from terrain_pipeline.dataset.plan import Part, Records
 from terrain_pipeline.dataset.provenance import circumstances
@@ -49,17 +49,3 @@ def assemble(reuse: Reuse, folder: Folder, scratch: Path) -> None:
         target = folder.next / path.relative_to(tables)
         target.parent.mkdir(exist_ok=True)
         path.rename(target)
-
-
-def swap(folder: Folder) -> None:
-    """Publish `folder.next`. The earlier dataset goes only once the new one is on the disk."""
-    for path in (*folder.next.rglob("*"), folder.next):
-        sync(path)
-    folder.check_documents()
-    for name in DOCUMENTS:
-        (folder.path / name).unlink(missing_ok=True)
-    if folder.store.exists():
-        folder.store.rename(folder.previous)
-    folder.next.rename(folder.store)
-    sync(folder.path)
-    folder.discard(folder.previous)

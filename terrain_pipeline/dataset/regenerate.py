@@ -1,0 +1,137 @@
+"""Make a dataset's tiles again from its provenance alone: to compare them, or to mend them."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from terrain_pipeline.dataset.folder import Folder, acquire, replacing, sync
+from terrain_pipeline.dataset.layout import Series, slices
+from terrain_pipeline.dataset.parts import BATCH_PIXELS, Maker
+from terrain_pipeline.dataset.plan import Part, Plan
+from terrain_pipeline.dataset.provenance import sealed
+from terrain_pipeline.dataset.reuse import Reuse
+from terrain_pipeline.dataset.shards import tile_checksums
+from terrain_pipeline.dataset.store import METADATA, Store
+from terrain_pipeline.dataset.tables import write_tables
+from terrain_pipeline.dataset.verify import Damage, verify
+from terrain_pipeline.threads import spread
+
+
+def _plan(store: Store) -> Plan:
+    if sealed(store.provenance) != store.provenance:
+        raise OSError(f"the provenance of {store.path} is damaged, so it cannot be made again")
+    plan = Plan.of(store.provenance)
+    if any(store.provenance["recipes"][label] != each for label, each in plan.recipes.items()):
+        raise _outdated(plan, store)
+    return plan
+
+
+def _outdated(plan: Plan, store: Store) -> ValueError:
+    return ValueError(
+        f"{store.path} cannot be made again by this release, since "
+        f"{'; '.join(plan.changed_algorithms(store.provenance))}: "
+        f"use terrain-pipeline {store.provenance['package_version']}"
+    )
+
+
+def regenerate(store: Store, count: int) -> dict[str, str]:
+    """Make `count` tiles again, evenly spread, and return how any of them differ, by name."""
+    plan, layout = _plan(store), store.layout
+    step = max(1, BATCH_PIXELS // plan.geometry.pixels)
+
+    def compare(some: slice) -> dict[str, str]:
+        flat = (2 * np.arange(some.start, some.stop) + 1) * layout.tiles // (2 * count)
+        rows, places = np.divmod(flat, len(layout.seeds))
+        differences: dict[str, str] = {}
+        for row in np.unique(rows):
+            series = tuple(map(int, np.unravel_index(row, layout.shape[:-1])))
+            differences |= _differences(plan, store, series, places[rows == row])
+        return differences
+
+    return {k: v for found in spread(compare, slices(count, step)) for k, v in found.items()}
+
+
+def _differences(
+    plan: Plan, store: Store, series: Series, places: NDArray[np.int64]
+) -> dict[str, str]:
+    generator = plan.generators[series[0]]
+    seeds = np.concatenate([store.layout.seeds[place : place + 1] for place in places.tolist()])
+    tiles = generator.heights(plan.batch(series, seeds))
+    differences = {}
+    for i in np.flatnonzero(tile_checksums(tiles) != store.take("checksum", series, places)):
+        if generator.tolerance and store.config["store_elevation"]:
+            stored = store.tiles(series, places[i : i + 1])[0]
+            if np.abs(tiles[i] - stored).max() <= generator.tolerance * np.ptp(stored):
+                continue
+        differences[store.layout.name(series, int(places[i]))] = "it comes out differently"
+    return differences
+
+
+@contextmanager
+def _workshop(store: Store) -> Iterator[Path]:
+    """An empty folder beside the store, held against runs and other repairs."""
+    path = store.path.resolve()
+    folder, bench = Folder(path.parent), path.with_name(f".{path.name}.repair")
+    lock = acquire(folder.lock if folder.state.is_dir() else bench / "lock", store.path)
+    try:
+        shutil.rmtree(bench / "files", ignore_errors=True)
+        (bench / "files").mkdir(parents=True)
+        yield bench / "files"
+    finally:
+        shutil.rmtree(bench, ignore_errors=True)
+        lock.release()
+
+
+def repair(store: Store, damage: Damage) -> Damage:
+    """Put each damaged file right by one rename, and return the damage that is left."""
+    plan = _plan(store)
+    with _workshop(store) as scratch:
+        if Store(store.path).provenance != store.provenance:
+            raise OSError(f"a run has just changed {store.path}: verify it again")
+        if damage.files.keys() - set(store.shard_keys()):
+            _repair_tables(Reuse(plan, store), scratch)
+            store = Store(store.path)
+            damage = verify(store)
+        reuse, layout = Reuse(plan, store), store.layout
+
+        def mend(part: Part) -> None:
+            target = store.path / layout.shard_key(*part)
+            maker = Maker(reuse, part)
+            checksums = maker.records["checksum"].copy()
+            with replacing(target, scratch) as temporary:
+                maker.write(temporary)
+                if not np.array_equal(maker.records["checksum"], checksums):
+                    raise _not_the_same(store)
+                sync(temporary)
+
+        parts = (part for block in plan.blocks.values() for part in block.parts())
+        spread(mend, [part for part in parts if layout.shard_key(*part) in damage.files])
+    return verify(Store(store.path))
+
+
+def _not_the_same(store: Store) -> OSError:
+    return OSError(
+        f"the tiles of {store.path} do not come out bit for bit on this machine: repair it on "
+        f"the kind that made it ({store.provenance['platform']}), or build it anew with terrain run"
+    )
+
+
+def _repair_tables(reuse: Reuse, scratch: Path) -> None:
+    plan, store, tables = reuse.plan, reuse.store, scratch / "tables"
+    if plan.versions != store.provenance["statistics"]:
+        raise _outdated(plan, store)
+    identity = write_tables(
+        tables, plan, lambda part: Maker(reuse, part).measure(), store.provenance
+    )
+    if identity != store.provenance["identity"]:
+        raise _not_the_same(store)
+    for path in (*tables.glob("*/*"), tables / METADATA):
+        target = store.path / path.relative_to(tables)
+        if not target.is_file() or target.read_bytes() != path.read_bytes():
+            target.parent.mkdir(exist_ok=True)
+            sync(path)
+            path.replace(target)

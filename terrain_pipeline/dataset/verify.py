@@ -1,0 +1,78 @@
+"""Check that every byte of a dataset is what its provenance claims."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import product
+
+import numpy as np
+
+from terrain_pipeline.dataset.layout import Layout, Series, chunk_key
+from terrain_pipeline.dataset.provenance import sealed
+from terrain_pipeline.dataset.shards import damaged_slots
+from terrain_pipeline.dataset.store import METADATA, Tables
+from terrain_pipeline.threads import spread
+
+
+@dataclass
+class Damage:
+    files: dict[str, str] = field(default_factory=dict)
+    """The cause for each damaged file, by its key."""
+    tiles: dict[str, str] = field(default_factory=dict)
+    """The cause for each tile that is damaged or cannot be checked, by its name."""
+
+    def __bool__(self) -> bool:
+        return bool(self.files or self.tiles)
+
+
+def verify(store: Tables) -> Damage:
+    """Read all of a ``terrain.zarr`` or ``real.zarr``, and return what is wrong with it."""
+    if sealed(store.provenance) != store.provenance:
+        return Damage({METADATA: "its provenance does not match its checksum"})
+    damage = Damage(store.damaged_files())
+    arrays = {}
+    for key in store.files:
+        name, _, leaf = key.partition("/")
+        if leaf == METADATA:
+            intact = key not in damage.files
+            arrays[name] = json.loads(store.file(key)) if intact else store.arrays.get(name)
+    if arrays != store.arrays:
+        damage.files[METADATA] = "its copy of the arrays' metadata differs from theirs"
+        store.arrays = arrays
+    if "elevation" in arrays:
+        _check_shards(store, damage)
+    return damage
+
+
+def _shards(store: Tables) -> Iterator[tuple[Series, int]]:
+    *outer, count = store.arrays["checksum"]["shape"]
+    capacity = store.chunk_shape("elevation")[len(outer)]
+    for *series, shard in product(*map(range, outer), range(math.ceil(count / capacity))):
+        yield tuple(series), shard
+
+
+def _check_shards(store: Tables, damage: Damage) -> None:
+    shape = store.arrays["checksum"]["shape"]
+    capacity, *size = store.chunk_shape("elevation")[len(shape) - 1 :]
+    layout = Layout(store.config) if "generator" in store.arrays else None
+
+    def check(task: tuple[Series, int]) -> tuple[str, dict[int, str]]:
+        series, shard = task
+        key = chunk_key("elevation", (*series, shard, *(0 for _ in size)))
+        places = np.arange(shard * capacity, min((shard + 1) * capacity, shape[-1]))
+        try:
+            checksums = store.take("checksum", series, places)
+        except OSError:
+            return "", dict.fromkeys(range(len(places)), "its checksum is lost")
+        return key, damaged_slots(
+            store.path / key, capacity, store.config["compression"], checksums
+        )
+
+    tasks = list(_shards(store))
+    for (series, shard), (key, causes) in zip(tasks, spread(check, tasks), strict=True):
+        if key and causes:
+            damage.files[key] = f"{len(causes):,} of its tiles are damaged"
+        for slot, cause in causes.items():
+            place = shard * capacity + slot
+            damage.tiles[layout.name(series, place) if layout else f"tile={place}"] = cause

@@ -1,0 +1,129 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+import terrain_pipeline as tp
+from terrain_pipeline.dataset.regenerate import regenerate, repair
+from terrain_pipeline.dataset.store import Store
+from terrain_pipeline.dataset.verify import verify
+from terrain_pipeline.generators.diamond_square import DiamondSquare
+from tests.sweeps import execute, files, sweep
+
+
+@pytest.fixture(scope="module", params=["none", "zstd"])
+def original(request, tmp_path_factory):
+    settings = {"hurst": [0.2, 0.5, 0.8], "seeds": 4096 + 40, "size": 9}
+    folder = tmp_path_factory.mktemp("whole")
+    return sweep(folder, compression=request.param, **settings).folder.store
+
+
+@pytest.fixture
+def store(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "copy.zarr")
+
+
+def damage(paths, rng, kind):
+    first, second = rng.choice(paths, 2, replace=False)
+    data = bytearray(first.read_bytes())
+    if kind == "flipped":
+        data[rng.integers(len(data))] ^= 1 << rng.integers(8)
+        first.write_bytes(data)
+    elif kind == "truncated":
+        first.write_bytes(data[: rng.integers(len(data))])
+    elif kind == "deleted":
+        first.unlink()
+    else:
+        first.write_bytes(second.read_bytes())
+        second.write_bytes(data)
+    return first
+
+
+def read_everything(store):
+    for _ in tp.TerrainDataset(store).batches(4096, seed=0):
+        pass
+
+
+@pytest.mark.parametrize("kind", ["flipped", "truncated", "deleted", "swapped"])
+def test_damage_to_a_shard_is_caught_by_verify_and_the_loader_and_repaired(original, store, kind):
+    rng = np.random.default_rng(len(kind))
+    for _ in range(13):
+        hurt = damage(sorted(store.glob("elevation/c*")), rng, kind)
+        found = verify(Store(store))
+        assert f"elevation/{hurt.name}" in found.files
+        assert found.tiles
+        with pytest.raises(OSError, match="seed"):
+            read_everything(store)
+        assert not repair(Store(store), found)
+        assert files(store) == files(original)
+    assert sorted(path.name for path in store.parent.iterdir()) == ["copy.zarr"]
+
+
+@pytest.mark.parametrize("kind", ["flipped", "truncated", "deleted", "swapped"])
+def test_damage_to_any_other_file_is_caught_and_repaired(original, store, kind):
+    small = [path for path in sorted(store.glob("*/*")) if not path.match("elevation/c*")]
+    hurt = damage(small, np.random.default_rng(len(kind)), kind)
+    found = verify(Store(store))
+    assert str(hurt.relative_to(store)) in found.files
+    assert not repair(Store(store), found)
+    assert files(store) == files(original)
+    assert (store / "zarr.json").read_bytes() == (original / "zarr.json").read_bytes()
+
+
+def test_a_shard_and_its_checksums_can_be_lost_together(original, store):
+    shutil.rmtree(store / "checksum")
+    shutil.rmtree(store / "elevation")
+    assert not repair(Store(store), verify(Store(store)))
+    assert files(store) == files(original)
+
+
+def test_one_flipped_bit_names_one_tile(tmp_path):
+    store = sweep(tmp_path).folder.store
+    shard = store / "elevation/c.0.1.0.0.0"
+    data = bytearray(shard.read_bytes())
+    data[4 * (4 * 33 * 33 + 4) + 10] ^= 1
+    shard.write_bytes(data)
+
+    failed = execute("terrain", "verify", store, "--json", cwd=tmp_path, check=False)
+    assert failed.returncode == 1
+    tiles = json.loads(failed.stdout)["damaged_tiles"]
+    assert list(tiles) == ["generator=diamond_square, hurst=0.7, seed=4"]
+    mended = execute("terrain", "verify", store, "--repair", "--regenerate", "all", cwd=tmp_path)
+    assert "repaired elevation/c.0.1.0.0.0" in mended.stdout
+    assert "12 came out the same" in mended.stdout
+
+
+def test_edits_to_the_root_metadata_are_caught(tmp_path):
+    root = sweep(tmp_path).folder.store / "zarr.json"
+    whole = root.read_text()
+    root.write_text(whole.replace('"units": "m"', '"units": "ft"'))
+    store = Store(root.parent)
+    assert not repair(store, verify(store))
+    assert root.read_text() == whole
+    root.write_text(whole.replace('relief\\": 500', 'relief\\": 400'))
+    assert "provenance" in verify(Store(root.parent)).files["zarr.json"]
+
+
+def test_regenerating_exposes_tiles_that_match_their_checksums_but_not_their_recipe(
+    tmp_path, monkeypatch
+):
+    honest = Store(sweep(tmp_path / "honest").folder.store)
+    with monkeypatch.context() as patch:
+        patch.setattr(DiamondSquare, "fill", lambda self, out, *_: out.fill(1))
+        forged = Store(sweep(tmp_path / "forged").folder.store)
+    assert not verify(forged)
+    assert regenerate(honest, 12) == {}
+    assert len(regenerate(forged, 12)) == 12
+    assert len(regenerate(forged, 5)) == 5
+
+    (forged.path / "elevation/c.0.0.0.0.0").unlink()
+    with pytest.raises(OSError, match="do not come out bit for bit"):
+        repair(forged, verify(forged))
+
+
+def test_tiles_of_an_older_algorithm_are_not_regenerated_by_a_newer(tmp_path, monkeypatch):
+    store = Store(sweep(tmp_path).folder.store)
+    monkeypatch.setattr(DiamondSquare, "version", 999)
+    with pytest.raises(ValueError, match=r"diamond_square was version \d+, and is now version 999"):
+        regenerate(store, 1)
