@@ -1,11 +1,14 @@
 """Find sea, lakes and padding, which are stored as a constant and would corrupt statistics."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
+from terrain_pipeline.dem.raster import Heights, enclosing
+from terrain_pipeline.dem.surface import Surface
 from terrain_pipeline.grid.labelled import as_elevation
 
 Mask = NDArray[np.bool_]
@@ -29,17 +32,41 @@ def mask_flats(elevation: xr.DataArray | ArrayLike) -> xr.DataArray:
     if "y" not in elevation.dims:
         raise ValueError("constant areas are found in surfaces, and this is a profile")
     heights = elevation.data.astype(np.result_type(elevation.dtype, np.float32), copy=False)
-    if elevation.chunks is None:
-        return elevation.copy(deep=False, data=_mask(heights))
+    masked = _mask(heights) if elevation.chunks is None else _mask_lazily(heights)
+    return elevation.copy(deep=False, data=masked)
+
+
+def _mask_lazily(heights: Any) -> Any:
+    from terrain_pipeline.dem.lazy import as_dask, surface_behind
+
+    if surface := surface_behind(heights):
+        return as_dask(_Masked(surface), heights.chunks)
     depth = {
-        axis: _HALO if heights.numblocks[axis] > 1 else 0
+        axis: min(_HALO, heights.shape[axis]) if heights.numblocks[axis] > 1 else 0
         for axis in (heights.ndim - 2, heights.ndim - 1)
     }
-    depth = {axis: min(cells, heights.shape[axis]) for axis, cells in depth.items()}
-    masked = heights.map_overlap(
-        _mask, depth, "none", meta=np.empty((0,) * heights.ndim, heights.dtype)
-    )
-    return elevation.copy(deep=False, data=masked)
+    meta = np.empty((0,) * heights.ndim, heights.dtype)
+    return heights.map_overlap(_mask, depth, "none", meta=meta)
+
+
+@dataclass(frozen=True)
+class _Masked(Surface):
+    """Reads each window with its halo, where `map_overlap` would hold many chunks in memory."""
+
+    surface: Surface
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.surface.shape
+
+    def read(self, rows: range, columns: range) -> Heights:
+        wide, inner = [], []
+        for span in map(enclosing, (rows, columns)):
+            start = max(span.start - _HALO, 0)
+            wide.append(slice(start, span.stop + _HALO))
+            inner.append(slice(span.start - start, span.stop - start))
+        masked = _mask(self.surface[wide[0], wide[1]])[*inner]
+        return np.ascontiguousarray(masked[:: rows.step, :: columns.step])
 
 
 def _mask(heights: NDArray[Any]) -> NDArray[Any]:

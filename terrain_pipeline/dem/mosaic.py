@@ -8,6 +8,7 @@ import numpy as np
 
 from terrain_pipeline.dem.bounds import Box
 from terrain_pipeline.dem.raster import Axis, Heights, Raster
+from terrain_pipeline.dem.surface import Surface
 from terrain_pipeline.grid.crs import horizontal_crs
 
 MAX_SIDE = 2**24
@@ -35,15 +36,12 @@ class _Span:
 
 
 @dataclass(frozen=True)
-class Mosaic:
+class Mosaic(Surface):
     """Heights in metres that are read when they are sliced. Where tiles overlap, the first wins."""
 
     y: Axis
     x: Axis
     pieces: tuple[tuple[Raster, _Span, _Span], ...]
-
-    ndim = 2
-    dtype = np.dtype(np.float32)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -59,9 +57,7 @@ class Mosaic:
         rows = block_rows * max(1, _CHUNK_CELLS // width // block_rows)
         return -(-rows // abs(down.step)), -(-columns // abs(across.step))
 
-    def __getitem__(self, key: tuple[slice | int, slice | int]) -> Heights:
-        picked = [range(size)[index] for size, index in zip(self.shape, key, strict=True)]
-        rows, columns = (r if isinstance(r, range) else range(r, r + 1) for r in picked)
+    def read(self, rows: range, columns: range) -> Heights:
         shape, heights = (len(rows), len(columns)), None
         for raster, down, across in self.pieces:
             (top, stored_rows), (left, stored_columns) = down.overlap(rows), across.overlap(columns)
@@ -74,9 +70,7 @@ class Mosaic:
             if heights is None:
                 heights = np.full(shape, np.nan, np.float32)
             np.copyto(heights[top, left], part, where=np.isnan(heights[top, left]))
-        if heights is None:
-            heights = np.full(shape, np.nan, np.float32)
-        return heights.reshape([len(r) for r in picked if isinstance(r, range)])
+        return np.full(shape, np.nan, np.float32) if heights is None else heights
 
 
 def assemble(rasters: list[Raster], box: Box | None, coarsen: int, cover: Box | None) -> Mosaic:

@@ -31,6 +31,11 @@ def as_heights(stored: NDArray[Any], voids: tuple[float, ...]) -> Heights:
     return heights
 
 
+def enclosing(cells: range) -> slice:
+    """The least ascending run that holds `cells`."""
+    return slice(min(cells[0], cells[-1]), max(cells[0], cells[-1]) + 1)
+
+
 @dataclass(frozen=True)
 class Axis:
     """The centres of `size` cells along y or x, in the order in which they are stored."""
@@ -68,7 +73,7 @@ class Raster:
 
     def read(self, rows: range, columns: range) -> Heights:
         """Metres at these stored rows and columns, which may run backwards."""
-        spans = [slice(min(r[0], r[-1]), max(r[0], r[-1]) + 1) for r in (rows, columns)]
+        spans = [enclosing(rows), enclosing(columns)]
         picked = np.s_[:: rows.step, :: columns.step]
         heights = self.cells.read(*spans)[picked]
         low, high = np.fmin.reduce(heights, axis=None), np.fmax.reduce(heights, axis=None)

@@ -1,7 +1,6 @@
 """Real elevation models as labelled heights."""
 
 import os
-import uuid
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -84,12 +83,11 @@ def read_dem(
 def _heights(mosaic: Mosaic) -> Any:
     (rows, columns), (down, across) = mosaic.shape, mosaic.chunks
     if rows * columns > LAZY_CELLS:
-        import dask.array
+        from terrain_pipeline.dem.lazy import as_dask
 
         # A file that is cut short should fail here, and not in the middle of a long job.
         mosaic[0, 0], mosaic[-1, -1]
-        name, meta = f"read_dem-{uuid.uuid4().hex}", np.empty((0, 0), np.float32)
-        return dask.array.from_array(mosaic, mosaic.chunks, name, fancy=False, meta=meta)
+        return as_dask(mosaic, mosaic.chunks)
     if rows <= down and columns <= across:
         return mosaic[:, :]
     heights = np.empty(mosaic.shape, np.float32)

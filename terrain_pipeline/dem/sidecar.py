@@ -30,6 +30,8 @@ class Sidecar(Model):
     """The change in each coordinate from one cell to the next."""
     crs: str | None = None
     """The CRS of `origin` and `step`. Without one they are metres."""
+    credit: str | None = None
+    """The notice that the data's licence asks for."""
 
     def apply(self, raster: Raster) -> Raster:
         """`raster` with its place and scale."""

@@ -62,7 +62,7 @@ def open_rasters(options: DemOptions) -> list[Raster]:
 
 
 def _open(location: str, options: DemOptions) -> Raster:
-    voids = () if options.nodata is None else (options.nodata,)
+    voids: tuple[float, ...] = () if options.nodata is None else (options.nodata,)
     if _is_sample(location):
         return arrays.open_sample(location, voids)
     path, name, sidecar = Path(location), short_name(location), None

@@ -23,7 +23,9 @@ def _palette() -> NDArray[np.float32]:
     # Importing cmcrameri would import matplotlib, which takes longer than drawing a gallery.
     table = str(distribution("cmcrameri").locate_file("cmcrameri/cmaps/oleron.txt"))
     # Shading cannot be seen on the darkest colours, and would burn the shallows out to white.
-    colours = (0.24 + 0.76 * np.loadtxt(table, np.float32)) ** np.float32(_GAMMA)
+    colours: NDArray[np.float32] = (0.24 + 0.76 * np.loadtxt(table, np.float32)) ** np.float32(
+        _GAMMA
+    )
     colours[:128] *= (0.45, 0.62, 0.75)
     return colours
 
@@ -39,7 +41,7 @@ def _tints(
     if sea_level is not None:
         sea = np.clip((heights - low) * (128 / max(sea_level - low, 1e-12)), 0, 127)
         rows = np.where(heights <= sea_level, sea, rows)
-    return _palette().take(np.nan_to_num(rows).astype(np.uint8), axis=0)
+    return np.asarray(_palette().take(np.nan_to_num(rows).astype(np.uint8), axis=0))
 
 
 def _encode(linear: NDArray[np.float32]) -> NDArray[np.uint8]:
@@ -47,16 +49,20 @@ def _encode(linear: NDArray[np.float32]) -> NDArray[np.uint8]:
 
 
 def height_colours(
-    heights: ArrayLike, height_range: Sequence[float] | None = None, sea_level: float | None = None
+    heights: ArrayLike,
+    height_range: Sequence[float] | None = None,
+    sea_level: float | None = None,
+    linear: bool = False,
 ) -> NDArray[np.uint8]:
-    """The unshaded RGB colour of each height, on a new last axis, for meshes and legends."""
-    return _encode(_tints(np.asarray(heights, np.float32), height_range, sea_level))
+    """The unshaded RGB of each height on a new last axis: for screens, or `linear` for glTF."""
+    tints = _tints(np.asarray(heights, np.float32), height_range, sea_level)
+    return (tints * 255 + 0.5).astype(np.uint8) if linear else _encode(tints)
 
 
 def clearest_exaggeration(heights: ArrayLike, spacing: Sequence[float]) -> float:
     """The vertical exaggeration at which shading shows this surface best."""
-    south, east = np.gradient(np.asarray(heights, np.float32), *spacing)
-    slopes = np.hypot(south[::3, ::3], east[::3, ::3])
+    south, east = np.array(np.gradient(np.asarray(heights, np.float32), *spacing))[:, ::3, ::3]
+    slopes = np.hypot(south, east)
     slopes = slopes[slopes > 0]  # a sea would otherwise set the light for its coast
     return _CLEAREST_SLOPE / float(np.median(slopes)) if slopes.size else 1.0
 

@@ -1,0 +1,44 @@
+"""Files that hold any number of tiles or profiles: NetCDF, .npy and Zarr."""
+
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from terrain_pipeline.export.placement import bands, placement, write_sidecar
+from terrain_pipeline.export.publish import STORE_MARK
+from terrain_pipeline.export.style import Style
+from terrain_pipeline.grid.coordinates import ATTRIBUTES
+from terrain_pipeline.grid.crs import GRID_MAPPING, axis_attributes, crs_of, horizontal_crs
+
+
+def write_npy(elevation: xr.DataArray, path: Path, style: Style) -> None:
+    write_sidecar(placement(elevation), path)
+    header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": elevation.shape}
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for band in bands(elevation):
+            file.write(band.data)
+
+
+def write_netcdf(elevation: xr.DataArray, path: Path, style: Style) -> None:
+    dataset = elevation.astype(np.float32, copy=False).to_dataset(name="elevation").drop_encoding()
+    heights, crs = dataset["elevation"], crs_of(elevation)
+    heights.attrs = heights.attrs | ATTRIBUTES["elevation"]
+    axes = ATTRIBUTES if crs is None else axis_attributes(crs)
+    for dim in {"y", "x"} & set(heights.dims):
+        # GDAL finds the grid by these names.
+        name = {"standard_name": f"projection_{dim}_coordinate"}
+        dataset[dim].attrs = name | axes[dim] | dataset[dim].attrs
+        dataset[dim].encoding["_FillValue"] = None
+    if crs is not None:
+        heights.attrs["grid_mapping"] = GRID_MAPPING
+        dataset = dataset.drop_vars(GRID_MAPPING, errors="ignore")
+        dataset[GRID_MAPPING] = (), 0, horizontal_crs(crs).to_cf()
+    dataset.assign_attrs(Conventions="CF-1.8").to_netcdf(path, engine="h5netcdf")
+
+
+def write_store(elevation: xr.DataArray, path: Path, style: Style) -> None:
+    from terrain_pipeline.export.zarr_store import write_zarr
+
+    write_zarr(elevation.assign_attrs(STORE_MARK), path)

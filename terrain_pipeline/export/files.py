@@ -1,0 +1,165 @@
+"""Write heights as the file that an extension names."""
+
+import math
+import os
+import re
+import shutil
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from terrain_pipeline.export.formats import Format, format_for
+from terrain_pipeline.export.publish import check_free, published
+from terrain_pipeline.export.style import Style
+from terrain_pipeline.grid.coordinates import coordinates
+from terrain_pipeline.grid.labelled import as_elevation
+from terrain_pipeline.validation import unknown
+
+_FIELD = re.compile(r"\{(\w+)\}")
+# Tiles that go to a file each are read this many cells at a time, and not one by one.
+_BATCH_CELLS = 2**24
+
+
+def write(
+    elevation: xr.DataArray | xr.Dataset | ArrayLike,
+    path: str | os.PathLike[str],
+    force: bool = False,
+    *,
+    heightmap: bool = False,
+    exaggeration: float | None = None,
+    sea_level: float | None = None,
+) -> list[Path]:
+    """Write `elevation` in the format of `path`'s extension, and return the files written.
+
+    ``.tif``, ``.nc``, ``.npy`` and ``.zarr`` keep the float32 heights. ``.r16``, and ``.png`` with
+    `heightmap`, hold 16 bits. ``.glb``, ``.gltf``, ``.obj`` and ``.stl`` are meshes. ``.png`` and
+    ``.jpg`` are a shaded relief, or the plot of a profile, which may also be ``.csv``.
+    `exaggeration` stretches meshes and pictures, and `sea_level` colours them.
+
+    Fields in the name, as in ``h{hurst}_{seed}.tif``, give each tile a file of its own. Each file
+    is whole or absent, and none is overwritten without `force`.
+    """
+    style = Style.parse(
+        {"heightmap": heightmap, "exaggeration": exaggeration, "sea_level": sea_level}
+    )
+    elevation = as_elevation(elevation)
+    return plan_export(elevation, path, force, style).run(elevation)
+
+
+@dataclass(frozen=True)
+class Export:
+    """Files that may be written: one for each tile in the C order of the dimensions `split`."""
+
+    format: Format
+    style: Style
+    force: bool
+    split: tuple[Hashable, ...]
+    paths: list[Path]
+
+    def beside(self, path: Path) -> list[Path]:
+        return [path.with_name(path.name + ending) for ending in self.format.sidecars]
+
+    def run(self, elevation: xr.DataArray) -> list[Path]:
+        """Write `elevation`, which has the labels that the export was planned for."""
+        dims = [dim for dim in ("y", "x") if dim in elevation.dims]
+        axes = coordinates([elevation.sizes[dim] for dim in dims], (1, 1))
+        if missing := {dim: axes[dim] for dim in dims if dim not in elevation.coords}:
+            elevation = elevation.assign_coords(missing)
+        if not self.format.stacks:
+            elevation = elevation.squeeze(set(elevation.dims) - {*dims, *self.split})
+        written = []
+        for part, path in zip(_parts(elevation, self.split), self.paths, strict=True):
+            with published(path, self.beside(path), self.force) as aside:
+                self.format.writer(part, aside, self.style)
+            written += [path, *filter(Path.exists, self.beside(path))]
+        return written
+
+
+def _parts(elevation: xr.DataArray, split: tuple[Hashable, ...]) -> Iterator[xr.DataArray]:
+    if not split:
+        yield elevation
+        return
+    dim, size = split[0], elevation.sizes[split[0]]
+    count = _BATCH_CELLS // (elevation.size // size)
+    for start in range(0, size, count or size):
+        batch = elevation.isel({dim: slice(start, start + count)}).compute() if count else elevation
+        for index in range(batch.sizes[dim]):
+            yield from _parts(batch.isel({dim: index}), split[1:])
+
+
+def plan_export(
+    elevation: xr.DataArray, path: str | os.PathLike[str], force: bool, style: Style
+) -> Export:
+    """Refuse all that can be refused from the shape and the labels, before any work."""
+    pattern, ndim = Path(path).expanduser(), 2 if "y" in elevation.dims else 1
+    kind, shape = format_for(pattern, ndim, style), elevation.shape[-ndim:]
+    if not elevation.size or min(shape) < 2:
+        raise ValueError(
+            f"heights of shape {elevation.shape} are too few to export: select 2 or more a side"
+        )
+    if kind.max_cells is not None and math.prod(shape) > kind.max_cells:
+        side = math.isqrt(kind.max_cells)
+        raise ValueError(
+            f"{shape[0]} x {shape[1]} cells are past the limit of {side} x {side} for "
+            f"{pattern.suffix}: use a smaller size, coarsen, or write .tif or .zarr"
+        )
+    export = Export(kind, style, force, *_names(elevation, pattern, ndim, kind.stacks))
+    for target in export.paths:
+        for file in (target, *export.beside(target)):
+            check_free(file, force)
+    folder = next(folder for folder in export.paths[0].absolute().parents if folder.exists())
+    if not folder.is_dir():
+        raise NotADirectoryError(f"{folder} is a file, not a folder: choose another path")
+    if (needed := elevation.size * kind.cell_bytes) > (free := shutil.disk_usage(folder).free):
+        raise ValueError(
+            f"{pattern.name} needs {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB of disk is "
+            "free: write a smaller part"
+        )
+    return export
+
+
+def _names(
+    elevation: xr.DataArray, pattern: Path, ndim: int, stacks: bool
+) -> tuple[tuple[Hashable, ...], list[Path]]:
+    """The dimensions that the fields of `pattern` run along, and the path of each tile."""
+    leading = elevation.dims[:-ndim]
+    labels = {
+        str(name): elevation[name].variable
+        for name in (*leading, *elevation.coords)
+        if set(elevation[name].dims) <= set(leading)
+    }
+    if "generator" in elevation.attrs:
+        labels.setdefault("generator", xr.Variable((), elevation.attrs["generator"]))
+    fields = _FIELD.findall(str(pattern))
+    if strange := [field for field in fields if field not in labels]:
+        raise unknown("field in the file name", strange[0], labels)
+    split = tuple(dim for dim in leading if any(dim in labels[field].dims for field in fields))
+    sizes = {dim: elevation.sizes[dim] for dim in split}
+    tiles = xr.DataArray(np.zeros(list(sizes.values())), dims=split)
+    values = {
+        field: xr.DataArray(labels[field]).broadcast_like(tiles).values.ravel().tolist()
+        for field in fields
+    }
+
+    def name(index: int) -> Path:
+        # A label is the user's text, and must not name a folder.
+        return Path(_FIELD.sub(lambda field: _safe(values[field[1]][index]), str(pattern)))
+
+    paths = [name(index) for index in range(math.prod(sizes.values()))]
+    many = [dim for dim in leading if elevation.sizes[dim] > 1]
+    if len(set(paths)) < len(paths) or not (stacks or set(many) <= set(split)):
+        example = "_".join(["tile", *(f"{{{dim}}}" for dim in many)]) + pattern.suffix
+        raise ValueError(
+            f"there are {math.prod(elevation.shape[:-ndim])} tiles, and {pattern.name} does not "
+            f"name a file for each: select one, or give a name such as '{example}', or write "
+            ".nc, .npy or .zarr"
+        )
+    return split, paths
+
+
+def _safe(label: object) -> str:
+    return re.sub(r"[^\w.+-]|^\.", "_", str(label))

@@ -1,0 +1,52 @@
+"""Choose tiles of a dataset by their labels."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from terrain_pipeline.dataset.open import is_dataset, open_dataset
+from terrain_pipeline.export.publish import is_exported_store
+
+_SHOWN = 12
+
+
+def open_store(source: str) -> xr.Dataset | None:
+    """The dataset or exported Zarr store at `source`, if that is what it is."""
+    if is_dataset(source):
+        return open_dataset(source)
+    path = Path(source).expanduser()
+    return xr.open_zarr(path) if is_exported_store(path) else None
+
+
+def select_tiles(
+    dataset: xr.Dataset, wanted: Mapping[str, Sequence[Any]], coarsen: int = 1
+) -> xr.DataArray:
+    """Every `coarsen`-th cell of the tiles whose labels are among those `wanted`."""
+    if "elevation" not in dataset:
+        raise ValueError(
+            "the dataset holds statistics only: run it with store_elevation: true, or make the "
+            "tile with terrain generate"
+        )
+    if coarsen < 1:
+        raise ValueError(f"coarsen: must be at least 1, not {coarsen}")
+    dataset = dataset.set_coords({"split"} & set(dataset))
+    for key, values in wanted.items():
+        if key not in dataset.coords and key not in dataset.dims:
+            raise ValueError(
+                f"{key}: the dataset has none; its dimensions are {list(dataset.dims)}"
+            )
+        labels = np.atleast_1d(dataset[key].values)
+        known = dict.fromkeys(labels.tolist())
+        if absent := [value for value in values if value not in known]:
+            listed = ", ".join(map(str, list(known)[:_SHOWN])) + ", ..." * (len(known) > _SHOWN)
+            raise ValueError(f"{key}: there is no {absent[0]!r} among {listed}")
+        chosen = set(values)
+        places = [index for index, label in enumerate(labels.tolist()) if label in chosen]
+        # A single value drops its dimension, as in xarray.
+        picked = places[0] if len(places) == 1 else places
+        dataset = dataset.isel(dict.fromkeys(dataset[key].dims, picked))
+    steps = {dim: slice(None, None, coarsen) for dim in ("y", "x") if dim in dataset.dims}
+    return dataset["elevation"].isel(steps)
