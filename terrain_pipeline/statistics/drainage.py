@@ -1,0 +1,99 @@
+"""The river network: how its slopes and lengths change with the area that it drains.
+
+Water takes the steepest of eight directions, spills out of depressions, and leaves at the edges
+and at voids. A channel is a cell that at least 16 cells drain through.
+"""
+
+import math
+
+import numpy as np
+
+from terrain_pipeline.generators.erosion.flow import Cells, reaches, route
+from terrain_pipeline.kernels import kernel
+from terrain_pipeline.statistics.depressions import LARGEST_PIECE
+from terrain_pipeline.statistics.family import (
+    Family,
+    Floats,
+    Grid,
+    Piece,
+    Statistic,
+    Summary,
+    Values,
+)
+
+CHANNEL_CELLS = 16
+# Channels are classed by the octave of their area. Class 0 counts every cell that is no outlet.
+_CLASSES = 28
+_COUNT, _LOG_AREA, _LOG_LENGTH, _DROP, _REACH = range(5)
+
+
+def _describe(grid: Grid) -> dict[str, Statistic]:
+    if grid.ndim == 1:
+        return {}
+    return {
+        "concavity": Statistic("exponent with which channel slope falls with drainage area"),
+        "hack_exponent": Statistic("exponent with which stream length grows with drainage area"),
+        "drainage_density": Statistic("length of channel per area", "m-1"),
+    }
+
+
+def _classes(piece: Piece) -> Floats:
+    tiles, spacing = piece.owned(), (piece.grid.dy, piece.grid.dx)
+    out = np.zeros((len(tiles), 5, _CLASSES))
+    for tile, sums in zip(tiles, out, strict=True):
+        z = tile.astype(np.float64)
+        flow = route(z, spacing)
+        _sum_channels(sums, z.ravel(), *flow, reaches(flow, z.shape[1], spacing), np.zeros(z.size))
+    return out
+
+
+def _slope(x: Floats, y: Floats, weights: Floats) -> Floats:
+    """The weighted least-squares slope over the classes where y is finite, if there are two."""
+    used = np.isfinite(y)
+    x, y, weights = (np.where(used, each, 0) for each in (x, y, weights))
+    x = x - (weights * x).sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True)
+    slope = (weights * x * y).sum(axis=1) / (weights * x * x).sum(axis=1)
+    return np.where(used.sum(axis=1) > 1, slope, np.nan)
+
+
+def _finish(grid: Grid, sums: Floats) -> Values:
+    count, log_area, log_length, drop, reach = np.moveaxis(sums[..., 1:], 1, 0)
+    # A surface on which no channel falls is level, and its network says nothing about it.
+    sloping = np.where(drop.sum(axis=1) > 0, 1.0, np.nan)
+    area = sums[:, _COUNT, 0] * grid.dy * grid.dx
+    return {
+        "concavity": -_slope(log_area / count, np.log(drop / reach), count),
+        "hack_exponent": _slope(log_area / count, log_length / count, count) * sloping,
+        "drainage_density": reach.sum(axis=1) / area * sloping,
+    }
+
+
+FAMILY = Family(_describe, (Summary(_classes, side=LARGEST_PIECE),), _finish)
+
+
+@kernel
+def _sum_channels(
+    sums: Floats,
+    z: Floats,
+    receiver: Cells,
+    order: Cells,
+    area: Cells,
+    reach: Floats,
+    longest: Floats,
+) -> None:
+    for index in range(len(z)):
+        cell = order[index]
+        below = receiver[cell]
+        if below == cell:
+            continue
+        length = longest[cell] + reach[cell]
+        longest[below] = max(longest[below], length)
+        sums[_COUNT, 0] += 1
+        if area[cell] >= CHANNEL_CELLS:
+            octaves = math.log2(area[cell] / CHANNEL_CELLS)
+            k = 1 + int(octaves)
+            sums[_COUNT, k] += 1
+            sums[_LOG_AREA, k] += octaves * math.log(2)
+            sums[_LOG_LENGTH, k] += math.log(length)
+            sums[_DROP, k] += max(z[cell] - z[below], 0.0)
+            sums[_REACH, k] += reach[cell]

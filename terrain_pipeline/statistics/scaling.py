@@ -1,0 +1,171 @@
+"""H against scale, for real terrain."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated, Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+from pydantic import BeforeValidator, Field
+
+from terrain_pipeline.statistics import long_lags
+from terrain_pipeline.statistics.elevation import COUNT, MOMENTS, rounding
+from terrain_pipeline.statistics.family import (
+    Family,
+    Floats,
+    Grid,
+    Integers,
+    Statistic,
+    Values,
+)
+from terrain_pipeline.statistics.labelled import evaluate, prepare
+from terrain_pipeline.statistics.ranges import Curve, best_range, corrected
+from terrain_pipeline.statistics.sensor import find_sensor
+from terrain_pipeline.statistics.tiles import Plan
+from terrain_pipeline.validation import Model, Number, as_list
+
+_FEWEST_DIFFERENCES = 8
+# A named scale takes in a lag that it misses by this factor, so that rounded metres serve.
+_SLACK = 1.05
+
+
+class _Options(Model):
+    scales: Annotated[
+        tuple[Annotated[Number, Field(ge=0)], ...],
+        Field(min_length=2, max_length=2),
+        BeforeValidator(as_list),
+    ]
+
+
+def scaling(
+    elevation: xr.DataArray | ArrayLike, scales: Sequence[float] | None = None
+) -> xr.Dataset:
+    """Local H against scale in metres, and H over the widest range where it is steady.
+
+    Real terrain is smoothed or noisy at its finest scales, which ``local_hurst`` allows for, and
+    flattens at the largest. ``hurst_estimate`` is H from ``scale_min`` to ``scale_max``: the widest
+    range of two octaves or more in which local H stays within 0.1 of it. ``regime`` says what was
+    found: ``fractal``; ``smooth``, a slope above 1; ``uncorrelated``, a slope near 0; ``curved``,
+    with no such range and so no H; or ``undefined``, for a flat, empty or tiny raster.
+
+    `scales` names the range instead, as (shortest, longest) in metres, and always gives an H.
+    """
+    elevation, grid = prepare(elevation)
+    family = scaling_family(grid, scales)
+    return evaluate(elevation, Plan(grid, [family]), family.describe(grid))
+
+
+def scaling_family(grid: Grid, scales: Sequence[float] | None) -> Family:
+    """What `scaling` measures."""
+    named = None
+    if scales is not None:
+        low, high = _Options.parse({"scales": scales}).scales
+        named = (math.ceil(low / _cell(grid) / _SLACK), math.floor(high / _cell(grid) * _SLACK))
+        octaves = _octaves(grid)
+        if not np.any((octaves >= named[0]) & (2 * octaves <= named[1])):
+            lengths = ", ".join(f"{lag * _cell(grid):.4g}" for lag in long_lags.lags_of(grid))
+            raise ValueError(
+                f"scales: {low:g} to {high:g} m holds no whole octave of this raster's scales "
+                f"({lengths} m): name a range from one of those to at least twice it"
+            )
+    summaries = (long_lags.EXACT, long_lags.OVERVIEW, MOMENTS)
+    return Family(_describe, summaries, partial(_finish, named=named))
+
+
+def _cell(grid: Grid) -> float:
+    return math.sqrt(grid.dy * grid.dx)
+
+
+def _octaves(grid: Grid) -> Integers:
+    """The lag at which each octave starts."""
+    lags = np.array(long_lags.lags_of(grid))
+    return lags[np.isin(2 * lags, lags)]
+
+
+def _describe(grid: Grid) -> dict[str, Statistic]:
+    centres = _octaves(grid) * math.sqrt(2) * _cell(grid)
+    lengths = np.array(long_lags.lags_of(grid)) * _cell(grid)
+    scale = {"scale": (centres, {"long_name": "centre of the octave", "units": "m"})}
+    distance = {"distance": (lengths, {"long_name": "lag", "units": "m"})}
+    return {
+        "regime": Statistic("how the terrain scales", dtype=np.dtype("U12")),
+        "hurst_estimate": Statistic("Hurst exponent over the range"),
+        "hurst_error": Statistic("standard error of the Hurst exponent over the range"),
+        "fractal_dimension": Statistic("fractal dimension over the range"),
+        "scale_min": Statistic("shortest scale of the range", "m"),
+        "scale_max": Statistic("longest scale of the range", "m"),
+        "drift": Statistic("change of local H per octave within the range"),
+        "break_below": Statistic("scale below which local H differs", "m"),
+        "break_above": Statistic("scale above which local H differs", "m"),
+        "sensor_blur": Statistic("standard deviation of the blur that is allowed for", "m"),
+        "sensor_noise": Statistic("standard deviation of the noise that is allowed for", "m"),
+        "local_hurst": Statistic("local H, allowing for the sensor", "1", scale),
+        "local_error": Statistic("standard error of local H", "1", scale),
+        "apparent_hurst": Statistic("local H as measured", "1", scale),
+        "structure_function": Statistic("mean squared second difference", "m2", distance),
+    }
+
+
+def _finish(
+    grid: Grid, exact: Floats, overview: Floats, moments: Floats, named: tuple[int, int] | None
+) -> Values:
+    values, counts = long_lags.structure(grid, exact, overview)
+    out = {k: np.full((len(values), *s.shape), np.nan, s.dtype) for k, s in _describe(grid).items()}
+    out["regime"][:], out["structure_function"] = "undefined", values
+    usable = (counts >= _FEWEST_DIFFERENCES) & (values > rounding(moments)[:, None] ** 2)
+    for t, points in enumerate(moments[:, COUNT]):
+        for name, value in _analyse(grid, values[t], counts[t], usable[t], points, named).items():
+            out[name][t] = value
+    return out
+
+
+def _analyse(
+    grid: Grid,
+    values: Floats,
+    counts: Floats,
+    usable: Any,
+    points: float,
+    named: tuple[int, int] | None,
+) -> dict[str, Any]:
+    lags, values = np.array(long_lags.lags_of(grid))[usable], values[usable]
+    if not np.isin(2 * lags, lags).any():
+        return {}
+    middle = len(lags) // 2
+    rough = math.log(values[middle] / values[middle - 1]) / math.log(
+        lags[middle] / lags[middle - 1]
+    )
+    covariance = long_lags.covariance(grid, rough / 2, points, counts)[np.ix_(usable, usable)]
+    sensor = find_sensor(lags, values, covariance, grid.ndim)
+    raw = Curve.of(lags, np.log(values), covariance)
+    curve = raw if sensor is None else corrected(lags, values, covariance, sensor)
+
+    answer: dict[str, Any] = {}
+    if named is None:
+        found = best_range(raw, curve, sensor)
+        if found is None and (known := raw.hurst[raw.errors <= 0.1]).size >= 2:
+            answer["regime"] = "smooth" if known.min() > 1 else "curved"
+    else:
+        inside = (curve.lags >= named[0]) & (2 * curve.lags <= named[1])
+        found = (curve, curve.fit(*named)) if inside.any() else None
+    if found is not None:
+        curve, fit = found
+        cell, (below, above) = _cell(grid), curve.breaks(fit)
+        possible = -2 * fit.error <= fit.hurst <= 1 + 2 * fit.error
+        answer = {
+            "regime": fit.regime,
+            "hurst_estimate": fit.hurst,
+            "hurst_error": fit.error,
+            "fractal_dimension": grid.ndim + 1 - fit.hurst if possible else np.nan,
+            "scale_min": fit.low * cell,
+            "scale_max": fit.high * cell,
+            "drift": fit.drift,
+            "break_below": below * cell,
+            "break_above": above * cell,
+        }
+    curves = np.full((3, len(_octaves(grid))), np.nan)
+    curves[:, np.isin(_octaves(grid), raw.lags)] = curve.hurst, curve.errors, raw.hurst
+    blur, noise = (0.0, 0.0) if sensor is None or curve is raw else (sensor.blur, sensor.noise)
+    answer |= {"sensor_blur": blur * _cell(grid), "sensor_noise": noise}
+    return answer | dict(zip(("local_hurst", "local_error", "apparent_hurst"), curves, strict=True))

@@ -1,0 +1,142 @@
+"""What a sensor's smoothing or noise has done to a structure function.
+
+Both change the mean squared second difference by an amount that hardly fades with the lag, so
+longer lags alone are no cure. A Gaussian blur, white noise or both are fitted, at the finest three
+octaves that they explain, and taken off.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import least_squares
+from scipy.special import chdtri, gamma, hyp1f1
+
+from terrain_pipeline.statistics.family import Floats, Integers
+
+_BLUR, _NOISE = 2, 3
+# The accounts to try: the lag from which each holds, since a resampling filter is Gaussian only
+# from a distance, and its rival sets of effects. The last serves even if it does not fit.
+_SINGLE = ((_BLUR,), (_NOISE,))
+_ACCOUNTS = ((1, _SINGLE), (2, _SINGLE), (2, ((_BLUR, _NOISE),)), (4, _SINGLE))
+_SPAN = 8
+# The log amplitude, H, the blur in cells, and the noise as a share of the amplitude.
+_LOWEST, _GUESS, _HIGHEST = np.array([[-50, 0.02, 1e-3, 0], [0, 0.5, 0.5, 0.1], [50, 1.9, 2, 1e4]])
+_ASYMPTOTIC = 200.0
+
+
+class Sensor(NamedTuple):
+    """What a sensor adds to the structure function, as fitted at the lags `start` to `end`."""
+
+    start: int
+    end: int
+    blur: float
+    """A standard deviation in cells."""
+    noise: float
+    """A standard deviation in metres."""
+    excess: Floats
+    """At each lag, and 0 below `start`."""
+    response: Floats
+    """How `excess` changes with the log of the structure function at each lag."""
+
+
+def _blurred(lags: Floats, hurst: float, blur: float, ndim: int) -> Floats:
+    """The structure function after a Gaussian blur, where the terrain's own is 1 at lag 1.
+
+    A blurred power of distance is a moment of the noncentral chi distribution.
+    """
+    if blur == 0:
+        return lags ** (2 * hurst)
+    hurst += 1e-6 * (abs(hurst - 1) < 1e-7)  # the limit at 1 is finite, and the formula 0 / 0
+    spread = 4 * blur**2
+    near, far, none = (_moment((k * lags) ** 2 / spread, hurst, ndim / 2) for k in (1, 2, 0))
+    return np.asarray(spread**hurst * (4 * near - far - 3 * none) / (4 - 4**hurst))
+
+
+def _moment(z: Floats, h: float, b: float) -> Floats:
+    """``1F1(-h; b; -z) Gamma(h + b) / Gamma(b)``. SciPy's can take seconds where z is large."""
+    far = np.maximum(z, _ASYMPTOTIC)
+    series = far**h * (1 + h * (h + b - 1) / far * (1 + (h - 1) * (h + b - 2) / (2 * far)))
+    near = hyp1f1(-h, b, -np.minimum(z, _ASYMPTOTIC)) * gamma(h + b) / gamma(b)
+    return np.where(z < _ASYMPTOTIC, near, series)
+
+
+def _fit(
+    lags: Integers,
+    values: Floats,
+    covariance: Floats,
+    ndim: int,
+    start: int,
+    effects: tuple[int, ...],
+) -> tuple[float, Sensor]:
+    """The misfit, as chi-squared, and the sensor that has those `effects` alone."""
+    inside = (lags >= start) & (lags <= _SPAN * start)
+    part, lengths = covariance[np.ix_(inside, inside)], lags.astype(np.float64)
+    if (
+        start == _ACCOUNTS[-1][0]
+    ):  # on a huge raster no model is exact: no lag may outweigh the rest
+        part = part + 0.002**2 * np.eye(len(part))
+    whiten = np.linalg.inv(np.linalg.cholesky(part))
+    free, unit = [0, 1, *effects], values[inside][0] / start
+
+    def parameters(some: Floats) -> Floats:
+        every = np.zeros(len(_GUESS))
+        every[free] = some
+        every[0] = unit * math.exp(every[0])
+        return every
+
+    def residuals(some: Floats) -> Floats:
+        amplitude, hurst, blur, noise = parameters(some)
+        model = amplitude * (_blurred(lengths[inside], hurst, blur, ndim) + noise)
+        return np.asarray(whiten @ np.log(model / values[inside]))
+
+    def excess(some: Floats) -> Floats:
+        amplitude, hurst, blur, noise = parameters(some)
+        change = _blurred(lengths, hurst, blur, ndim) + noise - lengths ** (2 * hurst)
+        return np.where(lags >= start, amplitude * change, 0)
+
+    bounds = (_LOWEST[free], _HIGHEST[free])
+    found = least_squares(residuals, _GUESS[free], bounds=bounds, x_scale="jac", max_nfev=60)
+    added = excess(found.x)
+    slopes = [(excess(found.x + step) - added) / 1e-5 for step in 1e-5 * np.eye(len(free))]
+    response = np.zeros((len(lags), len(lags)))
+    response[:, inside] = np.transpose(slopes) @ np.linalg.pinv(found.jac) @ whiten
+    amplitude, _, blur, noise = parameters(found.x)
+    # White noise adds six times its variance to a squared second difference.
+    deviation = math.sqrt(amplitude * noise / 6)
+    return 2 * found.cost, Sensor(start, lags[inside][-1], blur, deviation, added, response)
+
+
+def _line_misfit(lags: Integers, values: Floats, covariance: Floats) -> float:
+    inside = lags <= _SPAN
+    whiten = np.linalg.inv(np.linalg.cholesky(covariance[np.ix_(inside, inside)]))
+    design = np.stack([np.ones(inside.sum()), np.log(lags[inside])], axis=1)
+    return float(np.linalg.lstsq(whiten @ design, whiten @ np.log(values[inside]))[1][0])
+
+
+def find_sensor(lags: Integers, values: Floats, covariance: Floats, ndim: int) -> Sensor | None:
+    """The simplest account of the finest lags of the structure function `values`, if any."""
+    needed = np.array([1, 2, 3, 4, 6, 8])
+    if not np.isin(needed, lags).all():
+        return None
+    # A sensor bends the curve most at the finest lags. A bend further up is the terrain's own.
+    octaves = np.isin(lags, (1, 2, 4, 8))
+    bends = -np.diff(np.log(values[octaves]), 2)
+    least, most = 4 * min(bends.min(), 0), 2 * max(bends.max(), 0)
+    straight = _line_misfit(lags, values, covariance)
+
+    for start, rivals in _ACCOUNTS:
+        count = np.sum((lags >= start) & (lags <= _SPAN * start))
+        if (freedom := count - 2 - len(rivals[0])) < 2:
+            continue
+        fits = [_fit(lags, values, covariance, ndim, start, effects) for effects in rivals]
+        misfit, sensor = min(fits, key=lambda fit: fit[0])
+        if start == 1 and straight < min(misfit + chdtri(1, 0.005), chdtri(count - 2, 0.001)):
+            return None
+        if not np.all(sensor.excess < values):
+            continue
+        correction = np.diff(np.log(values / (values - sensor.excess))[octaves])[-1]
+        explains = start == _ACCOUNTS[-1][0] or misfit < chdtri(freedom, 0.01)
+        if explains and (start == 1 or least <= correction <= most):
+            return sensor
+    return None
