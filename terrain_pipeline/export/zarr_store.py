@@ -50,7 +50,7 @@ def _stream(heights: xr.DataArray, store: Path) -> None:
     dataset = heights.to_dataset(name="elevation").drop_encoding()
     # The encoding of a file that was read says nothing of these heights, except where their CRS is.
     if "grid_mapping" in heights.encoding:
-        dataset["elevation"].encoding["grid_mapping"] = heights.encoding["grid_mapping"]
+        dataset["elevation"].attrs["grid_mapping"] = heights.encoding["grid_mapping"]
     dataset["elevation"] = dataset["elevation"].variable.chunk(tasks)
     dataset["elevation"].encoding |= {"chunks": tuple(chunks.values()), "compressors": None}
     if heights.dtype.kind == "f":  # a chunk that goes missing then reads as a void, not as 0 m

@@ -36,10 +36,15 @@ def generate(
     """
     grid = {"size": size, "spacing": spacing, "relief_length": relief_length}
     request = parse_request(generator, options, grid, hurst, seed, relief)
-    needed = 4 * len(request.batch) * request.batch.geometry.pixels
+    geometry = request.batch.geometry
+    # A profile's float64 coordinates outweigh its heights.
+    needed = 4 * len(request.batch) * geometry.pixels + 16 * sum(geometry.size)
     if needed > _SURELY_FITS and needed > (free := psutil.virtual_memory().available):
+        way_out = "tp.world gives the same values lazily"
+        if not request.generator.windowed:
+            way_out = "ask for less at a time, or use tp.world with a generator such as fbm"
         raise ValueError(
             f"heights of shape {request.shape} need {needed / 1e9:,.1f} GB, and "
-            f"{free / 1e9:,.1f} GB of memory is free: tp.world gives the same values lazily"
+            f"{free / 1e9:,.1f} GB of memory is free: {way_out}"
         )
     return request.label(request.generator.heights(request.batch).reshape(request.shape))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
@@ -32,13 +33,18 @@ class Request:
         geometry = self.batch.geometry
         axes = coordinates(geometry.size, geometry.spacing)
         labels = self.labels | {dim: ((dim,), values) for dim, values in axes.items()}
-        return xr.DataArray(
-            heights,
-            {key: xr.Variable(dims, data, ATTRIBUTES[key]) for key, (dims, data) in labels.items()},
-            (*self.sizes, *spatial_dims(self.generator.ndim)),
-            name="elevation",
-            attrs=ATTRIBUTES["elevation"] | {"generator": self.generator.name},
-        )
+        dims = (*self.sizes, *spatial_dims(self.generator.ndim))
+        attrs = ATTRIBUTES["elevation"] | {"generator": self.generator.name}
+        # DataArray's own constructor would copy the coordinates several times: 16 MB in a world.
+        coords = {
+            key: (
+                along,
+                pd.Index(values, copy=False) if along == (key,) else values,
+                ATTRIBUTES[key],
+            )
+            for key, (along, values) in labels.items()
+        }
+        return xr.Dataset({"elevation": (dims, heights, attrs)}, coords)["elevation"]
 
 
 def parse_request(
@@ -61,8 +67,12 @@ def parse_request(
     generator.check_hurst(hursts)
     if relief_dims == ("relief",):
         raise ValueError("relief: give one number, or a DataArray along seed")
-    if not ((reliefs == 0) | (reliefs >= MIN_LENGTH) & (reliefs <= MAX_LENGTH)).all():
-        raise ValueError(f"relief: must be 0, or between {MIN_LENGTH:g} and {MAX_LENGTH:g} m")
+    valid = (reliefs == 0) | (reliefs >= MIN_LENGTH) & (reliefs <= MAX_LENGTH)
+    if not valid.all():
+        raise ValueError(
+            f"relief: must be 0, or between {MIN_LENGTH:g} and {MAX_LENGTH:g} m, "
+            f"not {reliefs[~valid].flat[0]:g}"
+        )
 
     sizes = {"hurst": hursts.size} if hurst_dims == ("hurst",) else {}
     sizes |= dict.fromkeys(seed_dims, seeds.size)
@@ -80,7 +90,10 @@ def parse_request(
 
 
 def _numbers(key: str, value: ArrayLike, kinds: str, wanted: str) -> NDArray[Any]:
-    values = np.asarray(value)
+    try:
+        values = np.asarray(value)
+    except ValueError:  # ragged lists
+        values = np.asarray(None)
     if values.size == 0:
         raise ValueError(f"{key}: the list is empty")
     if values.dtype.kind not in kinds or values.ndim > 1:
@@ -106,7 +119,12 @@ def _values(
     if not (isinstance(value, xr.DataArray) and value.dims == ("seed",)):
         return (key,)[: values.ndim], values
     if seeds.ndim == 1 and "seed" in value.coords:
-        positions = value.get_index("seed").get_indexer(seeds)
+        index = value.get_index("seed")
+        if index.has_duplicates:
+            raise ValueError(
+                f"{key}: seed {index[index.duplicated()][0]} is repeated in its labels"
+            )
+        positions = index.get_indexer(seeds)
         if (positions < 0).any():
             raise ValueError(f"{key}: has no value for seed {seeds[positions < 0][0]}")
         values = values[positions]

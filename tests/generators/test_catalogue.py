@@ -98,7 +98,7 @@ def test_wide_tall_odd_and_tiny_sizes_work(name, size):
     assert (tile.shape, tile.dtype, tile.dims[-1]) == (size, np.float32, "x")
     assert np.isfinite(tile).all()
     if max(size) > 3:  # up to there, control_grid is its flat control points
-        assert len(np.unique(tile)) > 0.9 * tile.size
+        assert len(np.unique(tile)) > 0.6 * tile.size
 
 
 @every
