@@ -6,8 +6,9 @@ generators:
   - diamond_square # the classic, whose H is not the one asked for
   - fbm
   - fbm_exact # the truth to test on
-# Each seed draws its H and its relief independently, and relief spans far more than H changes
-# the amplitude by, so that a model cannot read H from the amplitude.
-hurst: { uniform: [0.05, 0.95] }
-relief: { log_uniform: [10, 3000] }
 seeds: 20000
+# Each seed draws its H and its relief independently, so that the amplitude does not give H away.
+hurst: { uniform: [0.05, 0.95] }
+relief: { log_uniform: [0.3, 300] }
+# H tilts the amplitude about this distance. Midway between a cell and the tile, it does so least.
+relief_length: 240

@@ -94,7 +94,8 @@ class Tables:
         return [*self.provenance["statistics"], "checksum"]
 
     def fetch(self, key: str) -> bytes:
-        return (self.path / key).read_bytes()
+        with open(f"{self.path}/{key}", "rb", buffering=0) as file:  # noqa: PTH123
+            return file.readall()
 
     def file(self, key: str) -> bytes:
         """Any file but a shard or the root's metadata."""

@@ -4,44 +4,23 @@ A sweep's labels follow from its provenance, read as plain data: a config that t
 refuse still loads.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from terrain_pipeline.dataset.draws import SPLITS, LogUniform, Splits, Uniform, per_seed
-from terrain_pipeline.dataset.layout import Layout, slices
+from terrain_pipeline.dataset.layout import Layout
 from terrain_pipeline.dataset.store import Tables
 from terrain_pipeline.training.items import Arrays
+from terrain_pipeline.training.selection import Selection
 from terrain_pipeline.training.shuffle import Indices
 from terrain_pipeline.validation import as_list, lower_case, unknown
 
 Names = str | Sequence[str] | None
 Bounds = tuple[float, float] | None
-
-# Few enough that the draws and their masks stay in the processor's cache.
-_SCAN_PLACES = 2**14
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The same `places` along each of some `series`, which are `length` tiles long."""
-
-    series: Indices
-    places: NDArray[np.int32] | None
-    """None for all."""
-    length: int
-
-    def __len__(self) -> int:
-        return len(self.series) * (self.length if self.places is None else len(self.places))
-
-    def __getitem__(self, indices: Indices) -> Indices:
-        """The numbers of the tiles at these `indices` of the selection."""
-        rows, places = np.divmod(indices, len(self) // len(self.series))
-        places = places if self.places is None else self.places[places]
-        return self.series[rows] * self.length + places
 
 
 def split_number(split: object) -> int:
@@ -57,15 +36,6 @@ def _numbers(kind: str, names: Names, known: list[str]) -> list[int]:
         if name not in known:
             raise unknown(kind, name, known)
     return [number for number, name in enumerate(known) if name in wanted]
-
-
-def _scan(length: int, keep: Callable[[slice], NDArray[np.bool_]]) -> NDArray[np.int32]:
-    places, found = np.empty(length, np.int32), 0
-    for some in slices(length, _SCAN_PLACES):
-        kept = np.flatnonzero(keep(some))
-        np.add(kept, some.start, out=places[found : found + len(kept)], casting="unsafe")
-        found += len(kept)
-    return places[:found]
 
 
 def _inside(values: NDArray[np.float64], bounds: tuple[float, float]) -> NDArray[np.bool_]:
@@ -109,20 +79,20 @@ class Sweep:
             rows = np.flatnonzero(_inside(self._hursts, hurst or (-np.inf, np.inf)))
             series, hurst = np.add.outer(series * len(layout.hursts), rows).ravel(), None
         number = None if split is None else split_number(split)
+        keep = None if number is None and not hurst else partial(self._keep, number, hurst)
+        return Selection(series, len(layout.seeds), keep)
 
-        def keep(some: slice) -> NDArray[np.bool_]:
-            seeds = layout.seeds[some]
-            kept = True if number is None else self._splits.assign(seeds) == number
-            return np.asarray(kept & _inside(self._hurst.draw(seeds), hurst) if hurst else kept)
+    def _keep(self, split: int | None, hurst: Bounds, places: Indices) -> NDArray[np.bool_]:
+        seeds = self._seeds(places)
+        kept = np.ones(len(seeds), bool) if split is None else self._splits.assign(seeds) == split
+        return kept & _inside(self._hurst.draw(seeds), hurst) if hurst else kept
 
-        length = len(layout.seeds)
-        return Selection(
-            series, None if number is None and not hurst else _scan(length, keep), length
-        )
+    def _seeds(self, places: Indices) -> Indices:
+        return places + self._first if self._listed is None else self._listed[places]
 
     def labels(self, tiles: Indices) -> Arrays:
         *series, places = np.unravel_index(tiles, self.layout.shape)
-        seeds = places + self._first if self._listed is None else self._listed[places]
+        seeds = self._seeds(places)
         return {
             "hurst": self._hursts[series[1]] if self.layout.hursts else self._hurst.draw(seeds),
             "relief": per_seed(self._relief, seeds),
@@ -171,7 +141,7 @@ class Real:
         if split is not None:
             splits = Splits.model_construct(**self._tables.config["splits"])
             kept &= splits.assign(self._tables.read("block")) == split_number(split)
-        return Selection(np.zeros(1, np.int64), _scan(len(kept), kept.__getitem__), len(kept))
+        return Selection(np.zeros(1, np.int64), len(kept), partial(np.take, kept))
 
     def labels(self, tiles: Indices) -> Arrays:
         return {"source": np.searchsorted(self._ends, tiles, side="right")}

@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any, Literal
-
-import numpy as np
 
 from terrain_pipeline.training.contents import Bounds, Names
 from terrain_pipeline.training.items import Arrays, Item, checked_indices, items, narrowed, whole
 from terrain_pipeline.training.reader import Reader
-from terrain_pipeline.training.shuffle import Indices, key_of, permuted
+from terrain_pipeline.training.shuffle import Indices, key_of
 from terrain_pipeline.training.transform import Options, Transform
 from terrain_pipeline.training.workers import Epoch, checked_rank
 from terrain_pipeline.validation import Number, as_list, checked, lower_case, unknown
@@ -67,7 +66,7 @@ class TerrainDataset:
         """The labels of all the sources of real terrain, selected or not."""
 
         self._selection = contents.select(split, generators, sources, _bounds(hurst_range))
-        if not len(self._selection):
+        if not self._selection:
             asked = {"split": split, "generators": generators, "sources": sources}
             asked_for = (asked | {"hurst_range": hurst_range}).items()
             terms = " and ".join(
@@ -97,8 +96,8 @@ class TerrainDataset:
 
     def __getitems__(self, indices: Iterable[int]) -> list[Item]:
         """Several items, read together. PyTorch's ``DataLoader`` asks for a batch in this way."""
-        places = checked_indices(indices, len(self))
-        return list(items(self._batch(places, self._seed, self.epoch))) if len(places) else []
+        tiles = self._selection[checked_indices(indices, len(self))]
+        return list(items(self._batch(tiles, self._seed, self.epoch))) if len(tiles) else []
 
     @property
     def epoch(self) -> int:
@@ -131,25 +130,20 @@ class TerrainDataset:
         seed = self._seed if seed is None else whole("seed", seed)
         epoch = self.epoch if epoch is None else whole("epoch", epoch)
         rank, world_size = checked_rank(rank, world_size)
-        count = len(self)
-        share = count // world_size
-        if drop_last:
-            share -= share % size
-        if not share:
+        key = key_of("order", seed, epoch) if shuffle else None
+        least = world_size * (size if drop_last else 1)
+        rounds = (t for t in self._selection.groups(size * world_size, key) if len(t) >= least)
+        if (first := next(rounds, None)) is None:
             raise ValueError(
-                f"{count:,} tiles are too few for {world_size} x {size if drop_last else 1}, one "
-                "batch for each rank: select more tiles, or use fewer ranks or smaller batches"
+                f"a batch for each rank takes {least:,} tiles, and {len(self):,} are selected: "
+                "select more, or use fewer ranks or smaller batches"
             )
-        key = key_of("order", seed, epoch)
+        return (
+            self._batch(tiles[rank::world_size][: len(tiles) // world_size], seed, epoch)
+            for tiles in islice(chain([first], rounds), start, None)
+        )
 
-        def batch(first: int) -> Arrays:
-            places = np.arange(first, min(first + size, share)) * world_size + rank
-            return self._batch(permuted(places, count, key) if shuffle else places, seed, epoch)
-
-        return (batch(first) for first in range(start * size, share, size))
-
-    def _batch(self, places: Indices, seed: int, epoch: int) -> Arrays:
-        tiles = self._selection[places]
+    def _batch(self, tiles: Indices, seed: int, epoch: int) -> Arrays:
         heights, values = self._reader.read(tiles, self._statistics)
         return self._transform.apply(heights, tiles, seed, epoch) | narrowed(values)
 

@@ -10,7 +10,6 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from terrain_pipeline.dataset.layout import slices
 from terrain_pipeline.dataset.provenance import sealed
 from terrain_pipeline.dataset.store import METADATA, Tables, parse_metadata
 from terrain_pipeline.generators.base import Heights
@@ -78,11 +77,11 @@ class Reader:
     def training_figures(self) -> tuple[float, float]:
         """The mean and standard deviation of all heights in the training split."""
         train = self.contents.select("train")
-        if not len(train):
+        if not train:
             raise ValueError(f"normalize: {self.tables} has no training tiles: use 'tile'")
         stored = set(_MOMENTS) <= set(self.contents.variables)
         step = _STEP_TILES if stored else max(1, _STEP_PIXELS // math.prod(self.contents.size))
-        steps = (train[np.arange(some.start, some.stop)] for some in slices(len(train), step))
+        steps = train.groups(step)
         with self._naming_tiles():
             if stored:
                 return _pooled(self._columns.take(_MOMENTS, tiles).values() for tiles in steps)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from terrain_pipeline.dataset.layout import chunk_key
-from terrain_pipeline.dataset.shards import CRC_BYTES, Shard
+from terrain_pipeline.dataset.shards import CRC_BYTES, Shard, decode_index, index_bytes
 from terrain_pipeline.dataset.store import Tables
 from terrain_pipeline.generators.base import Heights
 from terrain_pipeline.training.columns import Unreadable
@@ -33,8 +33,11 @@ class Shards:
         self._grid = (*series, -(-self._length // self.capacity))
 
     def key(self, shard: int) -> str:
-        index = np.unravel_index(shard, self._grid)
-        return chunk_key("elevation", (*map(int, index), *(0 for _ in self.size)))
+        index: list[int] = []
+        for count in reversed(self._grid):
+            shard, place = divmod(shard, count)
+            index.insert(0, place)
+        return chunk_key("elevation", (*index, *[0] * len(self.size)))
 
     def group(self, tiles: Indices, checksums: NDArray[np.uint64]) -> dict[int, Wanted]:
         """The tiles of a batch by the number of their shard."""
@@ -50,33 +53,35 @@ class Shards:
 class LocalShards(Shards):
     def __init__(self, tables: Tables) -> None:
         super().__init__(tables)
-        self._folder = tables.path
+        self._folder = str(tables.path)
         self._tile_bytes = 4 * math.prod(self.size)
-        self._plain: dict[int, bytes] = {}
-        """The paths of the uncompressed shards whose index has been found sound."""
+        self._sound: dict[int, str] = {}
+        """The paths of the shards whose index has been checked."""
 
     def read(self, tiles: Indices, checksums: NDArray[np.uint64]) -> Heights:
         out = np.empty((len(tiles), *self.size), np.float32)
-        raw = out.data.cast("B")
+        raw, plain = out.data.cast("B"), self.compression == "none"
         for shard, wanted in self.group(tiles, checksums).items():
             try:
-                if shard not in self._plain and self.compression == "none":
-                    path = self._folder / self.key(shard)
-                    with Shard(path, self.capacity, self.compression):
-                        self._plain[shard] = bytes(path)
-                if shard in self._plain and self._read_in_place(raw, self._plain[shard], wanted):
+                if plain and self._read_in_place(raw, shard, wanted):
                     continue
             except OSError:
                 pass
             # Decoding by the index serves compressed shards, and finds the cause of any damage.
-            self._decode(out, tiles, self._folder / self.key(shard), wanted)
+            self._decode(out, tiles, Path(self._folder, self.key(shard)), wanted)
         return out
 
-    def _read_in_place(self, raw: memoryview, path: bytes, wanted: Wanted) -> bool:
-        """Copy tiles straight into the batch, and say whether all have their checksums."""
+    def _read_in_place(self, raw: memoryview, shard: int, wanted: Wanted) -> bool:
+        """Copy uncompressed tiles straight into the batch, and say whether all are right."""
         length = self._tile_bytes
+        path = self._sound.get(shard) or f"{self._folder}/{self.key(shard)}"
         descriptor = os.open(path, os.O_RDONLY)
         try:
+            if shard not in self._sound:
+                tail = index_bytes(self.capacity)
+                start = os.lseek(descriptor, -tail, os.SEEK_END)
+                decode_index(os.pread(descriptor, tail, start), self.capacity)
+                self._sound[shard] = path
             for i, slot, checksum in wanted:
                 tile = raw[i * length : (i + 1) * length]
                 count = os.preadv(descriptor, (tile,), slot * (length + CRC_BYTES))
