@@ -30,7 +30,8 @@ def requested_run():
     given = [str(overrides.pop("from"))] if "from" in overrides else []
     sources = [*given, *workflow.config_settings.configfiles] or [DEMO]
     original = Store(sources[0]) if Path(sources[0]).is_dir() else None
-    return Run(load_config(sources, overrides), logger.info, workflow.dryrun, original)
+    dry = workflow.output_settings.dryrun
+    return Run(load_config(sources, overrides), logger.info, dry, original)
 
 
 if CONTROLLER:

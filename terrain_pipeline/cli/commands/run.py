@@ -27,7 +27,10 @@ def run(
             help="A YAML config, or a dataset to reproduce. By default, the demo.",
         ),
     ] = None,
-    cores: Annotated[str, typer.Option("--cores", "-c", help="A number, or all.")] = "all",
+    cores: Annotated[
+        str | None,
+        typer.Option("--cores", "-c", help="A number, or all. By default, all that there are."),
+    ] = None,
     config: Annotated[
         list[str] | None,
         typer.Option("--config", "-C", metavar="KEY=VALUE ...", help="Replace a top-level key."),
@@ -51,12 +54,14 @@ def run(
         (settings if "=" in word and not Path(word).exists() else sources).append(word)
     if len(sources) > 1:
         raise ValueError(f"give one config or dataset, not {len(sources)}: {', '.join(sources)}")
-    if cores != "all" and not (cores.isdecimal() and int(cores) > 0):
+    cores = cores if cores or slurm else "all"  # to SLURM it limits the sum over all jobs
+    if cores and cores != "all" and not (cores.isdecimal() and int(cores) > 0):
         raise ValueError(f"--cores must be a whole number from 1, or all, not {cores!r}")
     settings += [f"from={json.dumps(path, ensure_ascii=False)}" for path in sources]
 
     root = _workflow_root()
-    arguments = ["--snakefile", root / "workflow/Snakefile", "--cores", cores]
+    arguments = ["--snakefile", root / "workflow/Snakefile"]
+    arguments += ["--cores", cores] if cores else []
     arguments += ["--workflow-profile", root / "profiles/default"]
     arguments += ["--dry-run"] if dry_run else []
     arguments += ["--profile", root / "workflow/profiles/slurm"] if slurm else []

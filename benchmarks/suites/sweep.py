@@ -1,0 +1,72 @@
+"""The whole command, from Snakemake's start to the report, beside a hand-written sweep."""
+
+import json
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.processes import Cost, cost, program, scratch
+from benchmarks.timing import Row
+
+ROOT = Path(__file__).parents[2]
+HURST = [0.1, 0.3, 0.5, 0.7, 0.9]
+READ = """
+import pathlib, sys
+for path in pathlib.Path(sys.argv[1]).rglob("*.*"):
+    path.is_file() and path.read_bytes()
+"""
+
+
+def ours(folder: Path, tiles: int, jobs: int = 2, cores: int = 2, repeats: int = 3, **more) -> Cost:
+    config = {"name": "bench", "generators": "diamond_square", "hurst": HURST}
+    (folder / "config.json").write_text(json.dumps(config | {"seeds": tiles // len(HURST)} | more))
+    line = ["-s", ROOT / "Snakefile", "--cores", jobs, "--configfile", "config.json"]
+    costs = []
+    for _ in range(repeats):
+        shutil.rmtree(folder / "results", ignore_errors=True)
+        costs.append(cost(program("snakemake"), *line, cwd=folder, cores=cores))
+    return min(costs)
+
+
+def stock(folder: Path, tiles: int, repeats: int) -> float:
+    script, seconds = ROOT / "benchmarks/baselines/stock_sweep.py", []
+    for _ in range(repeats):
+        line = ["stock.zarr", tiles // len(HURST), "--threads", 2]
+        seconds.append(cost(sys.executable, script, *line, cwd=folder).seconds)
+        shutil.rmtree(folder / "stock.zarr")
+    return min(seconds)
+
+
+def rows() -> Iterator[Row]:
+    with scratch() as folder:
+        start, their_start = ours(folder, 5).seconds, stock(folder, 5, repeats=3)
+        theirs = stock(folder, 20_000, repeats=2)
+        small, one = ours(folder, 2000), ours(folder, 20_000, jobs=1, cores=1)
+        many, large = ours(folder, 20_000, jobs=16), ours(folder, 20_000)
+        job = "Sweep of 20,000 tiles of 257"
+        yield Row(f"{job}, whole command, 2 cores", large.seconds, "stock sweep", theirs, 5)
+        yield Row(f"{job}, beyond start-up", large.seconds - start, "stock sweep", theirs - their_start, 8)
+        yield Row(f"{job}, `--cores 16`", many.seconds, "`--cores 2`", large.seconds, 1 / 1.25)
+        yield Row(f"{job}, beyond start-up", large.seconds - start, "one core", one.seconds - start)
+        yield Row(f"{job}, peak memory", large.megabytes, "the limit", 1000, 1, "MB")
+        yield Row(f"{job}, peak memory", large.megabytes, "2,000 tiles", small.megabytes, 1 / 1.2, "MB")
+        yield Row("Sweep of 5 tiles (start-up)", start, "stock sweep", their_start)
+
+        store = "results/bench/terrain.zarr"
+        read, check = (
+            min(cost(*line, store, cwd=folder).seconds for _ in range(3))
+            for line in ((sys.executable, "-c", READ), (program("terrain"), "verify"))
+        )
+        yield Row("`terrain verify`, 20,000 tiles", check, "reading the files", read, 1 / 3)
+
+        tenth, million = (ours(folder, n, size=33, repeats=2) for n in (100_000, 1_000_000))
+        files = sum(path.is_file() for path in (folder / "results").rglob("*"))
+        job = "Sweep of a million tiles of 33"
+        yield Row(job, million.seconds, "100,000 tiles", tenth.seconds, 1 / 12)
+        yield Row(f"{job}, peak memory", million.megabytes, "the limit", 1000, 1, "MB")
+        yield Row(f"{job}, files", files, "the limit", 10_000, 1, "files")
+
+        line = ["run", "config.json", "--dry-run", "--config", "size=257", "seeds=2e7"]
+        dry = cost(program("terrain"), *line, "output=absent", cwd=folder).seconds
+        yield Row("Dry run of a hundred million tiles", dry, "sweep of 5 tiles", start)
