@@ -49,9 +49,6 @@ _SEQUENTIAL = {"AAIGrid", "GRASSASCIIGrid", "GSAG", "PNG", "USGSDEM", "XYZ"}
 _SEQUENTIAL_CELLS = 2**25
 _HEIGHT_NAMES = {"elevation", "z", "height", "dem", "topo", "altitude"}
 
-# A missing spacing gets an error of our own. `catch_warnings` would not be safe in threads.
-warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
-
 
 def environment(**settings: str) -> Any:
     """The context for every use of GDAL."""
@@ -60,6 +57,8 @@ def environment(**settings: str) -> Any:
 
 @contextmanager
 def _opened(address: str, name: str) -> Iterator[Any]:
+    # A missing spacing gets an error of our own. `catch_warnings` would not be safe in threads.
+    warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
     remote = "/vsicurl/" in address
     try:
         with (

@@ -70,10 +70,11 @@ def _spacing_at(elevation: xr.DataArray, rows: ArrayLike, columns: ArrayLike) ->
     (north, dy), (west, dx) = axis_step(elevation, "y"), axis_step(elevation, "x")
     # An axis of one cell has no step of its own.
     dy, dx = (dy if elevation.sizes.get("y", 1) > 1 else dx, dx if elevation.shape[-1] > 1 else dy)
-    # A thousandth of a cell each way, so that a cell at a pole or a map's edge stays on the map.
+    # A parallel is a geodesic only over a short way, but projections round near their poles.
+    part = 0.001 if crs.is_geographic else 0.5
     y, x = (north + rows * dy)[..., None], (west + columns * dx)[..., None]
-    half_y, half_x = np.array([dy, 0]) / 2000, np.array([0, dx]) / 2000
+    half_y, half_x = np.array([dy, 0]) * part / 2, np.array([0, dx]) * part / 2
     start = longitude_latitude(text, x - half_x, y - half_y)
     end = longitude_latitude(text, x + half_x, y + half_y)
-    spacing: Values = 1000 * geod.inv(*start, *end)[2]
+    spacing: Values = geod.inv(*start, *end)[2] / part
     return spacing[..., -len(dims) :]

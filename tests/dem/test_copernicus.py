@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import terrain_pipeline as tp
+from terrain_pipeline.dem import copernicus
+from terrain_pipeline.dem.options import DemOptions
+from terrain_pipeline.dem.sources import source_files
+
+ALPS = (7.2, 46.2, 7.8, 46.8)
+
+
+@pytest.fixture(autouse=True)
+def mirror(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("TERRAIN_COPERNICUS_URL", server.url)
+    monkeypatch.setenv("TERRAIN_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(copernicus, "_WAITS", (0, 0, 0))
+
+
+def plane(latitude, longitude):
+    return 10 * latitude + longitude % 360
+
+
+@pytest.fixture
+def publish(save):
+    """A small tile laid out as the real ones: its first centre is on the north-west corner."""
+
+    def publish(place, south, west, columns=60):
+        y, x = np.ogrid[south + 1 : south : -1 / 60, west : west + 1 : 1 / columns]
+        name = f"Copernicus_DSM_COG_10_{place}_DEM.tif"
+        grid = {
+            "step": (-1 / 60, 1 / columns),
+            "corner": (south + 1 + 1 / 120, west - 0.5 / columns),
+        }
+        return save(plane(y, x).astype(np.float32), name, crs="EPSG:4326", **grid).name
+
+    return publish
+
+
+def assert_is_the_plane(dem):
+    assert_allclose(dem, plane(dem.y, dem.x), rtol=1e-6)
+
+
+def test_tiles_are_fetched_once_and_credited(publish, server):
+    name = publish("N46_00_E007_00", 46, 7)
+    dem = tp.read_dem("Copernicus30", bounds=ALPS)
+    assert_is_the_plane(dem)
+    assert_allclose((dem.x[0], dem.y[-1], dem.x[-1], dem.y[0]), ALPS)
+    assert "Copernicus WorldDEM-30" in dem.attrs["credit"]
+    (cached,) = source_files(DemOptions.parse({"source": "copernicus30", "bounds": ALPS}))
+    assert cached.name == name
+    assert [path for path, _ in server.requests] == [f"/{cached.stem}/{name}"]
+
+
+def test_open_sea_is_void_and_is_not_asked_for_again(publish, server):
+    publish("S01_00_W001_00", -1, -1)
+    for _ in range(2):
+        dem = tp.read_dem("copernicus30", bounds=(-1, -1, 1, 0))
+    assert (dem.shape, len(server.requests)) == ((60, 120), 2)
+    assert_is_the_plane(dem[:, :60])
+    assert dem[:, 60:].isnull().all()
+
+
+def test_nothing_but_sea_is_refused_and_not_remembered(publish):
+    with pytest.raises(ValueError, match="open sea"):
+        tp.read_dem("copernicus30", bounds=ALPS)
+    publish("N46_00_E007_00", 46, 7)
+    assert_is_the_plane(tp.read_dem("copernicus30", bounds=ALPS))
+
+
+def test_bands_of_wider_longitude_step_join_on_the_cells_they_share(publish):
+    publish("N49_00_E007_00", 49, 7)
+    publish("N50_00_E007_00", 50, 7, columns=40)
+    north = tp.read_dem("copernicus30", bounds=(7.1, 50.1, 7.9, 50.9))
+    both = tp.read_dem("copernicus30", bounds=(7.11, 49.5, 7.9, 50.5))
+    assert_allclose(np.diff(north.x), 1 / 40)
+    assert_allclose(np.diff(both.x), 1 / 20)
+    assert_is_the_plane(both)
+
+
+def test_bounds_cross_the_antimeridian(publish):
+    publish("S17_00_E179_00", -17, 179)
+    publish("S17_00_W180_00", -17, -180)
+    dem = tp.read_dem("copernicus30", bounds=(179.5, -16.9, -179.5, -16.1))
+    assert dem.sizes["x"] == 61
+    assert_is_the_plane(dem)
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [(503, "HTTP 503"), ("cut", "connection was cut")], ids=["503", "cut"]
+)
+def test_passing_fault_is_retried_and_a_lasting_one_is_never_sea(publish, server, fault, cause):
+    server.faults[publish("N46_00_E007_00", 46, 7)] = [fault] * 5
+    with pytest.raises(OSError, match=cause):
+        tp.read_dem("copernicus30", bounds=ALPS)
+    assert not list(server.folder.glob("cache/*/*"))
+    assert_is_the_plane(tp.read_dem("copernicus30", bounds=ALPS))
+
+
+@pytest.mark.parametrize(("fault", "cause"), [(403, "HTTP 403"), ("page", "not a GeoTIFF")])
+def test_refusal_is_not_cached(publish, server, fault, cause):
+    server.faults[publish("N46_00_E007_00", 46, 7)] = [fault]
+    with pytest.raises(OSError, match=cause):
+        tp.read_dem("copernicus30", bounds=ALPS)
+    assert_is_the_plane(tp.read_dem("copernicus30", bounds=ALPS))
+
+
+@pytest.mark.parametrize(("bounds", "message"), [(None, "give bounds"), ((0, 0, 90, 60), "limit")])
+def test_too_much_is_refused_before_any_request(server, bounds, message):
+    with pytest.raises(ValueError, match=message):
+        tp.read_dem("copernicus90", bounds=bounds)
+    assert not server.requests
