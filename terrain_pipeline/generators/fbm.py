@@ -25,6 +25,9 @@ MAX_CONTROL_ASPECT = 16
 
 # The coarsest lattice is only roughly fractional. Two levels on, that no longer shows.
 _LEVELS_ABOVE = 2
+# float32 is coarser the farther heights are from 0. In a world of more levels than this it can
+# blur the finest detail, so 0 is put at the centre, which halves the distance to the corners.
+_CENTRED_ABOVE = 16
 _TILES_AT_ONCE = 256
 
 
@@ -32,7 +35,8 @@ class Fbm(Generator):
     """A fractional Brownian surface that has the H it is given, with no creases, at any size.
 
     The RMS height difference is `relief` at `relief_length`, and scales as distance^H in every
-    direction on the ground. Without control points, the north-west corner is at 0 m.
+    direction on the ground. Without control points, the north-west corner is at 0 m, or the
+    centre in a world of more than 65,537 points a side.
     """
 
     name = "fbm"
@@ -92,7 +96,7 @@ class Fbm(Generator):
         """The rows and columns between the points of the coarsest lattice."""
         if self.control_points is None:
             # Its cells are as nearly square on the ground as powers of two allow.
-            skew = math.floor(log2(geometry.spacing[0] / geometry.spacing[1]) + 0.5)
+            skew = math.floor(log2(_aspect(geometry)) + 0.5)
             side = 2 ** (geometry.levels + _LEVELS_ABOVE)
             return side << max(0, -skew), side << max(0, skew)
         counts = len(self.control_points), len(self.control_points[0])
@@ -103,7 +107,7 @@ class Fbm(Generator):
         return down, across
 
     def _ladder(self, geometry: Geometry) -> Ladder:
-        strides, aspect = self._strides(geometry), geometry.spacing[0] / geometry.spacing[1]
+        strides, aspect = self._strides(geometry), _aspect(geometry)
         whole = ladder(strides, aspect)
         if self.steps is None:
             return whole
@@ -115,15 +119,34 @@ class Fbm(Generator):
             refine(out, _extended(_Same(self.control_points), way), way, batch, origin)
             return
         geometry = batch.geometry
-        unit = geometry.relief_cells()
-        height = way.strides[0][0] * geometry.spacing[0] / geometry.spacing[1] / unit
-        width = way.strides[0][1] / unit
         for first in range(0, len(batch), _TILES_AT_ONCE):
             some = slice(first, first + _TILES_AT_ONCE)
             tiles = batch[some]
-            grids = np.empty((len(tiles), 2 * way.margin[0] + 1, 2 * way.margin[1] + 1), float32)
-            _coarsest(grids, *way.margin, height, width, tiles.hurst, tiles.seed, tiles.relief)
+            grids = _coarsest(tiles, way)
+            if geometry.levels > _CENTRED_ABOVE:
+                grids -= _centre(tiles, way.strides[0])
             refine(out[some], grids, way, tiles, origin)
+
+
+def _aspect(geometry: Geometry) -> float:
+    return geometry.spacing[0] / geometry.spacing[1]
+
+
+def _coarsest(tiles: Batch, way: Ladder) -> Heights:
+    """The point of the coarsest lattice at each tile's north-west corner, with its margin."""
+    (down, across), unit = way.strides[0], tiles.geometry.relief_cells()
+    cell = down * tiles.geometry.spacing[0] / tiles.geometry.spacing[1] / unit, across / unit
+    grids = np.empty((len(tiles), 2 * way.margin[0] + 1, 2 * way.margin[1] + 1), float32)
+    _tilted_noise(grids, *way.margin, *cell, tiles.hurst, tiles.seed, tiles.relief)
+    return grids
+
+
+def _centre(tiles: Batch, strides: Pair) -> Heights:
+    """The height of each tile's centre above its north-west corner."""
+    (rows, columns), way = tiles.geometry.size, ladder(strides, _aspect(tiles.geometry))
+    centre = np.empty((len(tiles), 1, 1), float32)
+    refine(centre, _coarsest(tiles, way), way, tiles, (rows // 2, columns // 2))
+    return centre
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +169,7 @@ def _extended(grid: _Same, way: Ladder) -> Heights:
 
 
 @kernel
-def _coarsest(
+def _tilted_noise(
     grids: Heights,
     row: int,
     column: int,

@@ -65,8 +65,6 @@ class FourierGenerator(Generator):
             raise ValueError(
                 f"size {size} on {self.name} needs {needed / 1e9:,.1f} GB of working memory, "
                 f"and {free / 1e9:,.1f} GB is free: use {way_out}"
-                + " and which tp.world gives lazily"
-                * (self.ndim == 2)
             )
         return needed
 

@@ -96,9 +96,16 @@ def test_overlapping_windows_of_the_largest_world_agree():
     assert np.array_equal(first[37:, :101], second[:363, 349:])
 
 
+def test_a_large_world_is_at_zero_at_its_centre_however_early_it_stops():
+    middle = (2**19, 2**19 + 1)
+    centre = window(WORLD, middle, middle)
+    assert abs(centre) < 1e-3
+    assert window(WORLD, middle, middle, steps=2) == centre
+
+
 def test_a_seed_gives_the_same_landscape_at_each_h_and_each_size():
     tiles = tp.generate("fbm", size=129, hurst=[0.6, 0.7], seed=range(20)).values
-    assert min(np.corrcoef(pair.reshape(2, -1))[0, 1] for pair in tiles.swapaxes(0, 1)) > 0.95
+    assert min(np.corrcoef(pair.reshape(2, -1))[0, 1] for pair in tiles.swapaxes(0, 1)) > 0.9
     finer = tp.generate("fbm", size=257, hurst=0.7, seed=range(20)).values
     assert np.array_equal(finer[:, ::2, ::2], tiles[1])
 

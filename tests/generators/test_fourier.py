@@ -68,5 +68,7 @@ def test_working_memory_is_as_estimated(name, size):
     ],
 )
 def test_a_size_whose_working_memory_cannot_fit_is_refused_at_once(name, grid):
-    with pytest.raises(ValueError, match=r"GB of working memory.*use fbm"):
+    with pytest.raises(
+        ValueError, match=r"GB of working memory.*: use fbm, which tp.world gives lazily$"
+    ):
         tp.generate(name, **grid)
