@@ -8,6 +8,7 @@ from typing import Any
 from terrain_pipeline.cli.dem_options import split_list
 from terrain_pipeline.generators.base import Generator
 from terrain_pipeline.generators.catalogue import GENERATORS, generator_class
+from terrain_pipeline.validation import unknown
 
 _WIDTH = 79
 
@@ -23,8 +24,11 @@ def split_generator(words: list[str]) -> tuple[str | None, list[str]]:
     return named[0], words[:index] + words[index + 1 :]
 
 
-def parse_options(kind: type[Generator], words: list[str]) -> dict[str, Any]:
-    """The options in ``--key value``, ``--key=value``, ``--flag`` and ``--no-flag``."""
+def parse_options(kind: type[Generator], words: list[str], shared: list[str]) -> dict[str, Any]:
+    """The options in ``--key value``, ``--key=value``, ``--flag`` and ``--no-flag``.
+
+    `shared` are the command's own options, one of which a misspelt word may have meant.
+    """
     pairs: list[list[str]] = []
     for word in words:
         if word.startswith("--"):
@@ -39,9 +43,12 @@ def parse_options(kind: type[Generator], words: list[str]) -> dict[str, Any]:
         field = kind.model_fields.get(key.removeprefix("no_"))
         if not values and field is not None and isinstance(field.default, bool):
             key, values = key.removeprefix("no_"), [json.dumps(not key.startswith("no_"))]
+        if key not in kind.model_fields:
+            own = [f"--{name.replace('_', '-')}" for name in kind.model_fields]
+            raise unknown("option", f"--{flag}", own + shared)
         if key in options:
             raise ValueError(f"--{flag} is given twice")
-        if not values and key in kind.model_fields:
+        if not values:
             raise ValueError(f"--{flag} needs a value: see terrain generate {kind.name} --help")
         options[key] = _value(" ".join(values))
     return options

@@ -1,44 +1,21 @@
 """Rasters in any format that GDAL reads."""
 
-import codecs
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
-from rasterio.session import DummySession
 
+from terrain_pipeline.dem import netcdf, text
+from terrain_pipeline.dem.access import first_bytes, gdal_address, is_points, opened
 from terrain_pipeline.dem.locations import is_url, short_name
 from terrain_pipeline.dem.options import DemOptions
 from terrain_pipeline.dem.raster import Axis, Heights, Raster, as_heights
 from terrain_pipeline.grid.crs import LONGITUDE_LATITUDE
-from terrain_pipeline.grid.units import metres_in
 from terrain_pipeline.validation import unknown
 
-_SETTINGS = {
-    # A VRT may point into a cloud store. Unsigned requests look for no credentials, whether on
-    # this machine or at a metadata address. Settings do not reach threads of GDAL's own.
-    "AWS_NO_SIGN_REQUEST": "YES",
-    "GS_NO_SIGN_REQUEST": "YES",
-    "AZURE_NO_SIGN_REQUEST": "YES",
-    "VRT_NUM_THREADS": "1",
-    "GDAL_HTTP_MAX_RETRY": "3",
-    "GDAL_HTTP_RETRY_DELAY": "0.5",
-    "GDAL_HTTP_CONNECTTIMEOUT": "30",
-    "GDAL_HTTP_LOW_SPEED_TIME": "60",
-    "GDAL_HTTP_LOW_SPEED_LIMIT": "1",
-    "GTIFF_REPORT_COMPD_CS": "YES",  # the vertical CRS gives the unit of the heights
-    "AAIGRID_DATATYPE": "Float64",  # as integers, a grid with no decimal point reads nan as 0
-    "GDAL_ONE_BIG_READ": "NO",  # otherwise the missing end of a raw file reads as zeros
-    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # and so does that of a PNG
-    "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",
-}
 # The metres in a step of red, green and blue, and the height of black.
 _ENCODINGS = {
     "terrarium": ((256, 1, 1 / 256), -32768),
@@ -50,46 +27,6 @@ _SEQUENTIAL_CELLS = 2**25
 _HEIGHT_NAMES = {"elevation", "z", "height", "dem", "topo", "altitude"}
 
 
-def environment(**settings: str) -> Any:
-    """The context for every use of GDAL."""
-    return rasterio.Env(session=DummySession(), **_SETTINGS, **settings)
-
-
-@contextmanager
-def _opened(address: str, name: str) -> Iterator[Any]:
-    # A missing spacing gets an error of our own. `catch_warnings` would not be safe in threads.
-    warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
-    remote = "/vsicurl/" in address
-    try:
-        with (
-            environment(**{"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"} if remote else {}),
-            rasterio.open(address) as dataset,
-        ):
-            yield dataset
-    except RasterioError as error:
-        cause = str(error.__cause__ or error).replace(address, name).rstrip(".")
-        raise OSError(
-            f"{name} is cut short, damaged{', unreachable' * remote} or not a raster ({cause}): "
-            "give as source a whole elevation grid, such as a GeoTIFF"
-        ) from None
-
-
-def _address(location: str) -> str:
-    """GDAL's name for the bytes of a file or URL."""
-    name = short_name(location).lower()
-    address = f"/vsicurl/{location}" if is_url(location) else location
-    if name.endswith((".gz", ".zip")) and ".hgt." not in name:
-        return f"/vsi{'gzip' if name.endswith('.gz') else 'zip'}/{address}"
-    return f"/vsisubfile/3,{address}" if _start(location).startswith(codecs.BOM_UTF8) else address
-
-
-def _start(location: str) -> bytes:
-    if is_url(location) or Path(location).is_dir():
-        return b""
-    with Path(location).open("rb") as file:
-        return file.read(4)
-
-
 @dataclass(frozen=True)
 class _GdalCells:
     """Opens the file for each window, so threads and processes share nothing, not even a cache."""
@@ -99,10 +36,11 @@ class _GdalCells:
     band: int
     encoding: str | None
     voids: tuple[float, ...]
+    opening: dict[str, Any]
 
     def read(self, rows: slice, columns: slice) -> Heights:
         window = (rows.start, rows.stop), (columns.start, columns.stop)
-        with _opened(self.address, self.name) as dataset:
+        with opened(self.address, self.name, **self.opening) as dataset:
             if self.encoding:
                 stored = _decode(dataset, window, self.encoding)
             else:
@@ -125,17 +63,35 @@ def _decode(dataset: Any, window: Any, encoding: str) -> Any:
 
 def open_raster(location: str, options: DemOptions, voids: tuple[float, ...]) -> Raster:
     """Read the header of the file or URL."""
-    name, address = short_name(location), _address(location)
-    if _start(location) in (b"CDF\x01", b"CDF\x02"):
-        _check_classic_netcdf(location)
-    with _opened(address, name) as dataset:
-        if dataset.count:
-            raster = _describe(dataset, address, name, options, voids)
-        else:
+    name, address = short_name(location), gdal_address(location)
+    plain = address.endswith(location) and not address.startswith(
+        ("/vsicurl", "/vsizip", "/vsigzip")
+    )
+    columns = text.column_names(Path(location)) if plain and is_points(name) else []
+    north_first = bool(columns) and columns[0].startswith(("y", "lat", "north"))
+    opening: dict[str, Any] = {"COLUMN_ORDER": "YXZ"} if north_first else {}
+    with ExitStack() as stack:
+        dataset = stack.enter_context(opened(address, name, **opening))
+        if not dataset.count:
             address = _variable(_subdatasets(dataset), name, options.layer)
-            with _opened(address, name) as variable:
-                chosen = options.model_copy(update={"layer": None})
-                raster = _describe(variable, address, name, chosen, voids)
+            dataset = stack.enter_context(opened(address, name))
+            options = options.model_copy(update={"layer": None})
+        band, header = _band(dataset, name, options.encoding, options.layer), None
+        if dataset.driver == "netCDF" and (engine := netcdf.ENGINES.get(first_bytes(location))):
+            header = netcdf.read_header(
+                Path(location), engine, dataset.tags(band)["NETCDF_VARNAME"]
+            )
+            opening["stored_order"] = header is not None
+        if not options.encoding and (declared := dataset.nodatavals[band - 1]) is not None:
+            voids += (declared,)
+        cells = _GdalCells(address, name, band, options.encoding, voids, opening)
+        raster = _describe(dataset, cells, options)
+        if plain and dataset.driver in ("AAIGrid", "XYZ"):
+            text.check_numbers(Path(location))
+    if header is not None:
+        raster = netcdf.locate(raster, header, options.spacing is not None)
+    if raster.crs is None and any(column.startswith("lon") for column in columns):
+        raster = replace(raster, crs=LONGITUDE_LATITUDE)
     if raster.crs is None and (projection := _projection_file(location)):
         return replace(raster, crs=projection.read_text("utf-8-sig", "replace").strip() or None)
     return raster
@@ -143,7 +99,7 @@ def open_raster(location: str, options: DemOptions, voids: tuple[float, ...]) ->
 
 def companions(location: str) -> list[Path]:
     """The local files that GDAL reads for this one: headers, projections, a VRT's tiles."""
-    with _opened(_address(location), short_name(location)) as dataset:
+    with opened(gdal_address(location), short_name(location)) as dataset:
         names, nested = dataset.files, dataset.driver == "VRT"
     files = [path for path in map(Path, names) if path.is_file() and path != Path(location)]
     if nested:
@@ -159,19 +115,6 @@ def _projection_file(location: str) -> Path | None:
         return None
     beside = (Path(location).with_suffix(suffix) for suffix in (".prj", ".PRJ"))
     return next((path for path in beside if path.is_file()), None)
-
-
-def _check_classic_netcdf(location: str) -> None:
-    """The netCDF library reads the missing end of a classic file as zeros. SciPy's does not."""
-    from scipy.io import netcdf_file
-
-    with Path(location).open("rb") as file:
-        try:
-            netcdf_file(file, mmap=True).close()
-        except (ValueError, TypeError, IndexError):
-            raise OSError(
-                f"{short_name(location)} is cut short or damaged: give a whole copy as source"
-            ) from None
 
 
 def _subdatasets(dataset: Any) -> list[str]:
@@ -218,47 +161,30 @@ def _band(dataset: Any, name: str, encoding: str | None, layer: str | int | None
     return int(bands[0])
 
 
-def _describe(
-    dataset: Any, address: str, name: str, options: DemOptions, voids: tuple[float, ...]
-) -> Raster:
-    band = _band(dataset, name, options.encoding, options.layer)
+def _describe(dataset: Any, cells: _GdalCells, options: DemOptions) -> Raster:
+    address, name, band = cells.address, cells.name, cells.band
     if "complex" in dataset.dtypes[band - 1]:
         raise ValueError(f"{name} holds complex numbers: give an elevation grid as source")
-    if not options.encoding and (declared := dataset.nodatavals[band - 1]) is not None:
-        voids += (declared,)
     rows, columns = dataset.block_shapes[band - 1]
     if dataset.driver in _SEQUENTIAL or address.lower().endswith((".gz", ".zip")):
         rows, columns = max(1, _SEQUENTIAL_CELLS // dataset.width), dataset.width
     sign = -1 if dataset.tags(band).get("positive", "").lower() == "down" else 1
-    crs, metres = (dataset.crs.to_wkt() if dataset.crs else None), None
-    if crs is None and dataset.driver == "netCDF":
-        crs, metres = _netcdf_axes(dataset.tags())
     return Raster(
         name,
-        _GdalCells(address, name, band, options.encoding, voids),
+        cells,
         dataset.shape,
-        axes=_axes(dataset, name, options, metres or 1),
-        crs=crs,
+        axes=_axes(dataset, name, options),
+        crs=dataset.crs.to_wkt() if dataset.crs else None,
         unit="m" if options.encoding else dataset.units[band - 1],
         scale=sign * dataset.scales[band - 1],
         offset=sign * dataset.offsets[band - 1],
         block=(rows, columns),
-        in_metres=metres is not None,
         sentinels=dataset.driver != "PNG" or bool(options.encoding),
     )
 
 
-def _netcdf_axes(tags: dict[str, str]) -> tuple[str | None, float | None]:
-    """The CRS, or else the metres in a unit, that the coordinates' attributes imply."""
-    tags = {key.lower(): value.lower() for key, value in tags.items()}
-    units = [tags.get(f"{axis}#units", "") for axis in ("x", "lon", "longitude", "easting")]
-    if any(unit.startswith("degree") for unit in units):
-        return LONGITUDE_LATITUDE, None
-    return None, next(filter(None, map(metres_in, units)), None)
-
-
-def _axes(dataset: Any, name: str, options: DemOptions, unit: float) -> tuple[Axis, Axis] | None:
-    dx, x_skew, left, y_skew, dy, top = (unit * term for term in tuple(dataset.transform)[:6])
+def _axes(dataset: Any, name: str, options: DemOptions) -> tuple[Axis, Axis] | None:
+    dx, x_skew, left, y_skew, dy, top = tuple(dataset.transform)[:6]
     if dataset.transform.is_identity or not (dx or x_skew) or not (dy or y_skew):
         return None
     # Skew that moves no corner by a hundredth of a cell is rounding.

@@ -13,6 +13,11 @@ from terrain_pipeline.grid.crs import GRID_MAPPING, axis_attributes, crs_of, hor
 
 
 def write_npy(elevation: xr.DataArray, path: Path, style: Style) -> None:
+    if "x" not in elevation.coords:
+        raise ValueError(
+            "these tiles differ in spacing, which one .npy cannot record: write .nc or .zarr, or "
+            "a file for each, such as '{tile}.npy'"
+        )
     write_sidecar(placement(elevation), path)
     header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": elevation.shape}
     with path.open("wb") as file:
@@ -26,7 +31,7 @@ def write_netcdf(elevation: xr.DataArray, path: Path, style: Style) -> None:
     heights, crs = dataset["elevation"], crs_of(elevation)
     heights.attrs = heights.attrs | ATTRIBUTES["elevation"]
     axes = ATTRIBUTES if crs is None else axis_attributes(crs)
-    for dim in {"y", "x"} & set(heights.dims):
+    for dim in {"y", "x"} & set(heights.dims) & set(heights.coords):
         # GDAL finds the grid by these names.
         name = {"standard_name": f"projection_{dim}_coordinate"}
         dataset[dim].attrs = name | axes[dim] | dataset[dim].attrs

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from terrain_pipeline.export.formats import Format, format_for
 from terrain_pipeline.export.publish import check_free, published
 from terrain_pipeline.export.style import Style
-from terrain_pipeline.grid.coordinates import coordinates
+from terrain_pipeline.grid.coordinates import ATTRIBUTES, coordinates
 from terrain_pipeline.grid.labelled import as_elevation
 from terrain_pipeline.validation import unknown
 
@@ -65,18 +65,27 @@ class Export:
 
     def run(self, elevation: xr.DataArray) -> list[Path]:
         """Write `elevation`, which has the labels that the export was planned for."""
-        dims = [dim for dim in ("y", "x") if dim in elevation.dims]
-        axes = coordinates([elevation.sizes[dim] for dim in dims], (1, 1))
-        if missing := {dim: axes[dim] for dim in dims if dim not in elevation.coords}:
-            elevation = elevation.assign_coords(missing)
         if not self.format.stacks:
-            elevation = elevation.squeeze(set(elevation.dims) - {*dims, *self.split})
+            elevation = elevation.squeeze(set(elevation.dims) - {"y", "x", *self.split})
         written = []
         for part, path in zip(_parts(elevation, self.split), self.paths, strict=True):
             with published(path, self.beside(path), self.force) as aside:
-                self.format.writer(part, aside, self.style)
+                self.format.writer(_with_axes(part), aside, self.style)
             written += [path, *filter(Path.exists, self.beside(path))]
         return written
+
+
+def _with_axes(elevation: xr.DataArray) -> xr.DataArray:
+    """Heights with no coordinates are a metre apart, or dy and dx, as the tiles of a real.zarr."""
+    dims = [dim for dim in ("y", "x") if dim in elevation.dims]
+    steps = [np.unique(elevation.coords.get(f"d{dim}", 1.0)) for dim in dims]
+    if any(len(step) > 1 for step in steps):
+        return elevation
+    axes = coordinates([elevation.sizes[dim] for dim in dims], [step.item() for step in steps])
+    missing = {
+        dim: (dim, axes[dim], ATTRIBUTES[dim]) for dim in dims if dim not in elevation.coords
+    }
+    return elevation.assign_coords(missing) if missing else elevation
 
 
 def _parts(elevation: xr.DataArray, split: tuple[Hashable, ...]) -> Iterator[xr.DataArray]:

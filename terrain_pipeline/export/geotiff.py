@@ -7,7 +7,7 @@ import rasterio
 import xarray as xr
 from affine import Affine
 
-from terrain_pipeline.dem.gdal import environment
+from terrain_pipeline.dem.access import environment
 from terrain_pipeline.export.placement import bands, placement
 from terrain_pipeline.export.style import Style
 

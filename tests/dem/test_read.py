@@ -147,6 +147,47 @@ def test_netcdf_axes_in_degrees_need_no_crs(heights, tmp_path):
     assert_allclose(tp.ground_spacing(dem), (110.574, 111.319), rtol=1e-4)
 
 
+@pytest.mark.parametrize("engine", ["scipy", "h5netcdf"])
+@pytest.mark.parametrize("dims", [("y", "x"), ("x", "y"), ("lat", "lon"), ("lon", "lat")])
+@pytest.mark.parametrize("order", [1, -1])
+def test_netcdf_without_attributes_is_placed_by_its_coordinates(
+    heights, tmp_path, engine, dims, order
+):
+    y, x = ("y", "x") if "x" in dims else ("lat", "lon")
+    grid = xr.DataArray(heights, {y: 79.5 - np.arange(40), x: np.arange(50.0)}, name="h")
+    grid[::order].transpose(*dims).to_netcdf(tmp_path / "dem.nc", engine=engine)
+    dem = tp.read_dem(tmp_path / "dem.nc")
+    assert_array_equal(dem, heights)
+    assert_allclose(tp.ground_spacing(dem), 1 if x == "x" else (111412, 55800), rtol=1e-4)
+
+
+def test_netcdf_with_no_even_coordinates_needs_spacing_and_keeps_its_order(heights, tmp_path):
+    bare = xr.DataArray(heights, dims=("y", "x"), name="h")
+    for grid in (bare, bare.assign_coords(y=-(np.arange(40) ** 2), x=np.arange(50))):
+        grid.to_netcdf(tmp_path / "dem.nc", engine="scipy")
+        with pytest.raises(ValueError, match="give spacing"):
+            tp.read_dem(tmp_path / "dem.nc")
+        assert_array_equal(tp.read_dem(tmp_path / "dem.nc", spacing=5), heights)
+
+
+def test_xyz_columns_named_latitude_and_longitude_are_degrees(heights, tmp_path):
+    rows = (f"{79.5 - row},{column},{z}\n" for (row, column), z in np.ndenumerate(heights))
+    (tmp_path / "dem.csv").write_text("Latitude,Longitude,Elevation\n" + "".join(rows))
+    dem = tp.read_dem(tmp_path / "dem.csv")
+    assert_array_equal(dem, heights)
+    assert_allclose(tp.ground_spacing(dem), (111412, 55800), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("name", "text"), [("dem.asc", ascii_grid), ("dem.xyz", xyz)])
+def test_word_among_the_numbers_is_not_a_height_of_zero(heights, tmp_path, name, text):
+    heights[30, 7] = np.nan
+    (tmp_path / name).write_text(text(heights).replace("nan", "NaN"))
+    assert_array_equal(tp.read_dem(tmp_path / name), heights)
+    (tmp_path / name).write_text(text(heights).replace("nan", "NA"))
+    with pytest.raises(OSError, match="'NA' among its numbers"):
+        tp.read_dem(tmp_path / name)
+
+
 def test_small_cells_with_no_crs_may_be_degrees(heights, save):
     path = save(heights, **DEGREES | {"crs": None})
     with pytest.raises(ValueError, match=r"may be degrees: give crs .* or spacing"):

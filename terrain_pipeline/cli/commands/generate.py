@@ -66,7 +66,8 @@ def generate(
         return
     if name is None:
         raise ValueError(f"name a generator: {', '.join(GENERATORS)}")
-    options = generator_options.parse_options(generator_class(name), words)
+    shared = [flag for option in context.command.params for flag in option.opts if "--" in flag]
+    options = generator_options.parse_options(generator_class(name), words, shared)
     grid: dict[str, Any] = {
         "size": split_list(size.lower().replace("x", ",")),
         "spacing": split_list(spacing),

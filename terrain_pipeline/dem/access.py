@@ -1,0 +1,79 @@
+"""Open a file or URL in GDAL, with no credentials and with errors that say what to do."""
+
+import codecs
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.session import DummySession
+
+from terrain_pipeline.dem.locations import is_url, short_name
+
+_SETTINGS = {
+    # A VRT may point into a cloud store. Unsigned requests look for no credentials, whether on
+    # this machine or at a metadata address. Settings do not reach threads of GDAL's own.
+    "AWS_NO_SIGN_REQUEST": "YES",
+    "GS_NO_SIGN_REQUEST": "YES",
+    "AZURE_NO_SIGN_REQUEST": "YES",
+    "VRT_NUM_THREADS": "1",
+    "GDAL_HTTP_MAX_RETRY": "3",
+    "GDAL_HTTP_RETRY_DELAY": "0.5",
+    "GDAL_HTTP_CONNECTTIMEOUT": "30",
+    "GDAL_HTTP_LOW_SPEED_TIME": "60",
+    "GDAL_HTTP_LOW_SPEED_LIMIT": "1",
+    "GTIFF_REPORT_COMPD_CS": "YES",  # the vertical CRS gives the unit of the heights
+    "AAIGRID_DATATYPE": "Float64",  # as integers, a grid with no decimal point reads nan as 0
+    "GDAL_ONE_BIG_READ": "NO",  # otherwise the missing end of a raw file reads as zeros
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # and so does that of a PNG
+    "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",
+}
+
+
+def environment(**settings: str) -> Any:
+    """The context for every use of GDAL."""
+    return rasterio.Env(session=DummySession(), **_SETTINGS, **settings)
+
+
+@contextmanager
+def opened(address: str, name: str, stored_order: bool = False, **options: str) -> Iterator[Any]:
+    # A missing spacing gets an error of our own. `catch_warnings` would not be safe in threads.
+    warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
+    remote = "/vsicurl/" in address
+    settings = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"} if remote else {}
+    settings |= {"GDAL_NETCDF_BOTTOMUP": "NO"} if stored_order else {}
+    try:
+        with environment(**settings), rasterio.open(address, **options) as dataset:
+            yield dataset
+    except RasterioError as error:
+        cause = str(error.__cause__ or error).replace(address, name).rstrip(".")
+        example = "rows of numbers x, y and z on a regular grid" if is_points(name) else "a GeoTIFF"
+        raise OSError(
+            f"{name} is cut short, damaged{', unreachable' * remote} or not a raster ({cause}): "
+            f"give as source a whole elevation grid, such as {example}"
+        ) from None
+
+
+def is_points(name: str) -> bool:
+    return name.lower().endswith((".xyz", ".csv"))
+
+
+def gdal_address(location: str) -> str:
+    """GDAL's name for the bytes of a file or URL."""
+    name = short_name(location).lower()
+    address = f"/vsicurl/{location}" if is_url(location) else location
+    if name.endswith((".gz", ".zip")) and ".hgt." not in name:
+        return f"/vsi{'gzip' if name.endswith('.gz') else 'zip'}/{address}"
+    return (
+        f"/vsisubfile/3,{address}" if first_bytes(location).startswith(codecs.BOM_UTF8) else address
+    )
+
+
+def first_bytes(location: str) -> bytes:
+    if is_url(location) or Path(location).is_dir():
+        return b""
+    with Path(location).open("rb") as file:
+        return file.read(4)
