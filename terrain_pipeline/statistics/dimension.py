@@ -1,5 +1,7 @@
 """Fractal dimension by the field's named estimators."""
 
+from functools import partial
+
 import xarray as xr
 from numpy.typing import ArrayLike
 
@@ -8,8 +10,8 @@ from terrain_pipeline.statistics.boxes import BOX_COUNTING, coastline
 from terrain_pipeline.statistics.estimator import Estimator
 from terrain_pipeline.statistics.family import Family, Floats, Grid, Statistic, Values
 from terrain_pipeline.statistics.fluctuation import DFA
-from terrain_pipeline.statistics.labelled import evaluate, prepare
-from terrain_pipeline.statistics.tiles import Plan
+from terrain_pipeline.statistics.labelled import by_spacing, evaluate
+from terrain_pipeline.statistics.plan import Plan
 from terrain_pipeline.statistics.variations import VARIATIONS
 from terrain_pipeline.validation import Model, Number, unknown
 
@@ -52,7 +54,10 @@ def fractal_dimension(
         if name != "coastline":
             raise ValueError(f"level is an option of coastline, not of {name}: leave it out")
         estimator = coastline(_Options.parse({"level": level}).level)
-    elevation, grid = prepare(elevation)
+    return by_spacing(elevation, partial(_estimate, name, estimator))["fractal_dimension"]
+
+
+def _estimate(name: str, estimator: Estimator, elevation: xr.DataArray, grid: Grid) -> xr.Dataset:
     if grid.ndim not in estimator.ndims:
         fitting = ", ".join(key for key, each in METHODS.items() if grid.ndim in each.ndims)
         kind = "a surface" if grid.ndim == 2 else "a profile"
@@ -63,4 +68,4 @@ def fractal_dimension(
 
     described = {"fractal_dimension": Statistic(f"fractal dimension by the {name} method")}
     plan = Plan(grid, [Family(lambda _: described, estimator.summaries, finish)])
-    return evaluate(elevation, plan, described)["fractal_dimension"]
+    return evaluate(elevation, plan, described)

@@ -16,8 +16,8 @@ from terrain_pipeline.statistics.family import (
     Statistic,
     Summary,
     Values,
+    as_heights,
 )
-from terrain_pipeline.statistics.pieces import as_heights
 from terrain_pipeline.statistics.sums import add
 
 _BIN_DEGREES = 2

@@ -51,7 +51,7 @@ MOMENTS = Summary(_moments, merge=_merge)
 
 def rounding(moments: Floats) -> Floats:
     """A bound on the rounding error of each tile's heights as floats, in metres."""
-    return moments[:, EPSILON] * np.maximum(moments[:, HIGHEST], -moments[:, LOWEST])
+    return 2 * moments[:, EPSILON] * np.maximum(moments[:, HIGHEST], -moments[:, LOWEST])
 
 
 def _finish(grid: Grid, moments: Floats) -> Values:

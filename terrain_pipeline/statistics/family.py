@@ -17,6 +17,15 @@ Heights = NDArray[np.floating[Any]]
 Values = dict[str, NDArray[Any]]
 
 
+def as_heights(heights: NDArray[Any]) -> Heights:
+    """`heights` as kernels take them, in the narrowest float that loses nothing."""
+    dtype = np.float32 if np.can_cast(heights.dtype, np.float32) else np.float64
+    # Always read-only, since numba would compile each kernel again for the other kind.
+    view: Heights = np.require(heights, dtype, ("C", "A", "E")).view()
+    view.flags.writeable = False
+    return view
+
+
 @dataclass(frozen=True)
 class Statistic:
     """How one statistic of one tile is labelled and stored."""
@@ -85,7 +94,7 @@ class Piece:
 
     def owned(self, halo: int = 0) -> Heights:
         """The heights that the piece owns, and `halo` more to the south and east."""
-        return np.ascontiguousarray(self.heights[:, : self.rows + halo, : self.columns + halo])
+        return as_heights(self.heights[:, : self.rows + halo, : self.columns + halo])
 
 
 def _total(summaries: Floats) -> Floats:

@@ -27,7 +27,7 @@ def _sides(grid: Grid) -> tuple[int, ...]:
 
 
 def _residuals(piece: Piece, side: int) -> Floats:
-    """The sum of squared residuals and its degrees of freedom, over windows at least half valid."""
+    """The sum and the count of the squared residuals, in windows that are mostly valid."""
     tall = side if piece.grid.ndim == 2 else 1
     top, left = -piece.top % tall, -piece.left % side
     z = piece.heights[:, top : piece.rows + tall - 1, left : piece.columns + side - 1]
@@ -46,7 +46,7 @@ def _residuals(piece: Piece, side: int) -> Floats:
     residuals = (windows - np.einsum("wi,ip->wp", plane, basis)) * valid
     sums = np.zeros((len(used), 2))
     sums[used, 0] = np.einsum("wp,wp->w", residuals, residuals)
-    sums[used, 1] = valid.sum(axis=1) - len(basis)
+    sums[used, 1] = valid.sum(axis=1)
     return np.asarray(sums.reshape(count, rows * columns, 2).sum(axis=1))
 
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from terrain_pipeline.statistics.labelled import evaluate, prepare
-from terrain_pipeline.statistics.tiles import describe, plan, select
+from terrain_pipeline.statistics.family import Grid
+from terrain_pipeline.statistics.labelled import by_spacing, evaluate
+from terrain_pipeline.statistics.tiles import describe, plan_for, select
 
 
 def measure(
@@ -18,7 +19,10 @@ def measure(
     statistic that a flat, empty or tiny tile leaves undefined is NaN. Dask input stays lazy, and
     a raster larger than memory is measured piece by piece.
     """
-    elevation, grid = prepare(elevation)
-    names = select(statistics, grid.ndim)
-    described = describe(names, elevation.shape[-grid.ndim :], (grid.dy, grid.dx))
-    return evaluate(elevation, plan(names, grid), described)
+
+    def on_grid(heights: xr.DataArray, grid: Grid) -> xr.Dataset:
+        names = select(statistics, grid.ndim)
+        described = describe(names, heights.shape[-grid.ndim :], (grid.dy, grid.dx))
+        return evaluate(heights, plan_for(names, grid), described)
+
+    return by_spacing(elevation, on_grid)

@@ -3,10 +3,9 @@
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
-from terrain_pipeline.statistics.family import Grid, Heights, Piece
+from terrain_pipeline.statistics.family import Grid, Piece, as_heights
 
 
 class Cut(NamedTuple):
@@ -26,15 +25,6 @@ class Cut(NamedTuple):
     def piece(self, heights: NDArray[Any], grid: Grid) -> Piece:
         """The piece made of `heights`, which are the tiles' `window`."""
         return Piece(as_heights(heights), self.rows, self.columns, self.top, self.left, grid)
-
-
-def as_heights(heights: NDArray[Any]) -> Heights:
-    """`heights` as kernels take them, in the narrowest float that loses nothing."""
-    dtype = np.float32 if np.can_cast(heights.dtype, np.float32) else np.float64
-    # Always read-only, since numba would compile each kernel again for the other kind.
-    view = np.ascontiguousarray(heights, dtype).view()
-    view.flags.writeable = False
-    return view
 
 
 def cuts(grid: Grid, side: int) -> list[Cut]:

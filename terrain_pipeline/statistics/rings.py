@@ -33,7 +33,7 @@ _TABULATED_MODES = 200
 # Voids may scale a covariance up by this much. Beyond it, too few pairs of points are left.
 _MAX_VOID_GAIN = 30.0
 # A ring is lost where the noise from voids is more than this share of its power.
-_MAX_VOID_NOISE = 0.2
+_MAX_VOID_NOISE = 0.15
 # The ratio of neighbouring rings' power where H is small, which is where voids do most harm.
 _RING_STEP = 2.0
 _ASPECT_STEPS = 64
@@ -128,7 +128,7 @@ def _ring_power(piece: Piece) -> Floats:
     _sum_rings(out, reals, rings.runs, rings.weights)
     out[:, ENERGY] = energy[:, 0]
     for t in np.flatnonzero(energy[:, 0] * energy[:, 1]):
-        gain, kept = _void_gain(np.isfinite(tiles[t]), windows, rings.shape, down)
+        gain = _void_gain(np.isfinite(tiles[t]), windows, rings.shape, down)
         covariance = scipy.fft.irfft2(np.abs(spectra[t].astype(complex)) ** 2, rings.shape)
         power = scipy.fft.rfft2(covariance * gain).real.ravel() * rings.weights[::2]
         totals = np.concatenate([[0], np.cumsum(power)])
@@ -136,14 +136,16 @@ def _ring_power(piece: Piece) -> Floats:
         out[t, :ENERGY] = np.bincount(
             ring, totals[stop // 2] - totals[start // 2], len(rings.modes)
         )
-        out[t, LEAKED] = covariance[0, 0] * math.sqrt(max(1 - kept, 0) / kept)
+        # Power leaks at the voids' edges, and those are what takes the pairs a stencil apart.
+        edges = max(gain[3 * down % len(gain), 0], gain[0, 3 % gain.shape[1]], 1)
+        out[t, LEAKED] = covariance[0, 0] * (edges - 1) / math.sqrt(edges)
     return out
 
 
 def _void_gain(
     finite: NDArray[np.bool_], windows: tuple[Heights, Heights], shape: tuple[int, int], down: int
-) -> tuple[Floats, float]:
-    """What makes up, at each lag, for the pairs of points that voids take; and the share kept."""
+) -> Floats:
+    """What makes up, at each lag, for the pairs of points that voids take."""
     rows, columns = map(len, windows)
     valid = finite[:rows, 1:-1] & finite[2 * down :, 1:-1]
     for left in range(3):
@@ -158,7 +160,7 @@ def _void_gain(
     left_over = pairs(valid * np.outer(*windows), padded)[np.ix_(*lags)]
     whole = np.outer(*(pairs(w, (n,))[h] for w, n, h in zip(windows, padded, lags, strict=True)))
     kept = float(left_over[0, 0] / whole[0, 0])
-    return kept / np.maximum(left_over / whole, kept / _MAX_VOID_GAIN), kept
+    return np.asarray(kept / np.maximum(left_over / whole, kept / _MAX_VOID_GAIN))
 
 
 RING_POWER = Summary(_ring_power, halo=2)

@@ -21,9 +21,9 @@ from terrain_pipeline.statistics.family import (
     Values,
 )
 from terrain_pipeline.statistics.labelled import evaluate, prepare
+from terrain_pipeline.statistics.plan import Plan
 from terrain_pipeline.statistics.ranges import Curve, best_range, corrected
 from terrain_pipeline.statistics.sensor import find_sensor
-from terrain_pipeline.statistics.tiles import Plan
 from terrain_pipeline.validation import Model, Number, as_list
 
 _FEWEST_DIFFERENCES = 8

@@ -4,20 +4,16 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from terrain_pipeline.statistics.catalogue import FURTHER, STANDARD, family
-from terrain_pipeline.statistics.family import Family, Floats, Grid, Statistic, Summary, Values
-from terrain_pipeline.statistics.pieces import Cut, cuts
-from terrain_pipeline.threads import spread
+from terrain_pipeline.statistics.family import Family, Grid, Statistic, Values
+from terrain_pipeline.statistics.plan import Plan
 from terrain_pipeline.validation import as_list, lower_case, unknown
 
-__all__ = ["Plan", "Statistic", "describe", "measure_tiles", "select"]
+__all__ = ["Statistic", "describe", "measure_tiles", "select"]
 
 _SETS = {"standard": STANDARD, "all": STANDARD + FURTHER}
-# The pixels in one thread's task: enough to hide Python's overhead, and few enough for the cache.
-_TASK_PIXELS = 1_200_000
 
 
 @cache
@@ -70,60 +66,9 @@ def describe(
     return {name: found[name] for name in names}
 
 
-class Plan:
-    """The work of measuring tiles on one grid: `summarise` each of `steps`, then `finish`."""
-
-    def __init__(self, grid: Grid, families: Sequence[Family]) -> None:
-        self.grid, self.families = grid, families
-        by_cut: dict[Cut, list[Summary]] = {}
-        for summary in dict.fromkeys(summary for each in families for summary in each.summaries):
-            for cut in cuts(grid, summary.side):
-                by_cut.setdefault(cut, []).append(summary)
-        self.steps = list(by_cut.items())
-        self.windows = [cut.window(max(s.halo for s in some)) for cut, some in self.steps]
-
-    def summarise(self, step: int, window: NDArray[Any]) -> list[Floats]:
-        """Reduce the part of some tiles, (n, y, x), that is at ``windows[step]``."""
-        cut, summaries = self.steps[step]
-        piece = cut.piece(window, self.grid)
-
-        def reduce(summary: Summary) -> Floats:
-            with np.errstate(all="ignore"):  # infinite heights are voids
-                return summary.reduce(piece)
-
-        return spread(reduce, summaries)
-
-    def finish(self, results: Sequence[Sequence[Floats]]) -> Values:
-        """Each statistic of each tile, from the results of every step."""
-        parts: dict[Summary, list[Floats]] = {}
-        for (_, summaries), result in zip(self.steps, results, strict=True):
-            for summary, part in zip(summaries, result, strict=True):
-                parts.setdefault(summary, []).append(part)
-        values: Values = {}
-        with np.errstate(all="ignore"):  # what is undefined is NaN
-            merged = {s: p[0] if len(p) == 1 else s.merge(np.stack(p)) for s, p in parts.items()}
-            for each in self.families:
-                values.update(each.finish(self.grid, *(merged[s] for s in each.summaries)))
-        return values
-
-    def run(self, tiles: NDArray[Any]) -> Values:
-        """Measure tiles (n, y, x) in memory, on all cores."""
-
-        def batch(some: NDArray[Any]) -> Values:
-            def step(index: int) -> list[Floats]:
-                return self.summarise(index, some[:, *self.windows[index]])
-
-            return self.finish(spread(step, range(len(self.steps))))
-
-        count = max(1, _TASK_PIXELS // (self.grid.rows * self.grid.columns))
-        if len(tiles) <= count:
-            return batch(tiles)
-        batches = spread(batch, np.array_split(tiles, -(-len(tiles) // count)))
-        return {name: np.concatenate([each[name] for each in batches]) for name in batches[0]}
-
-
 @lru_cache(maxsize=64)
-def plan(names: tuple[str, ...], grid: Grid) -> Plan:
+def plan_for(names: tuple[str, ...], grid: Grid) -> Plan:
+    """The plan that gives at least the named statistics."""
     return Plan(grid, _families(names, grid.ndim))
 
 
@@ -134,5 +79,5 @@ def measure_tiles(tiles: NDArray[Any], spacing: Sequence[float], names: Sequence
     workers already should call this inside `threads.one_thread`.
     """
     grid = Grid.of(tiles.shape[1:], tuple(spacing))
-    values = plan(tuple(names), grid).run(tiles.reshape(len(tiles), grid.rows, grid.columns))
+    values = plan_for(tuple(names), grid).run(tiles.reshape(len(tiles), grid.rows, grid.columns))
     return {name: values[name] for name in names}
