@@ -42,7 +42,7 @@ class ControlGrid(Subdivision):
     def levels(self, geometry: Geometry) -> int:
         """The fewest refinements after which the control points cover the tile."""
         sides = zip(geometry.size, self._points.shape, strict=True)
-        return max(((size - 2) // (count - 1)).bit_length() for size, count in sides)
+        return max(int((size - 2) // (count - 1)).bit_length() for size, count in sides)
 
     def check(self, geometry: Geometry) -> None:
         if self.control_points is None:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy import float32, int32, int64, uint32, uint64
 from numpy.typing import NDArray
 
-from terrain_pipeline.generators.base import Batch, Heights
+from terrain_pipeline.generators.base import LANES, Batch, Heights
 from terrain_pipeline.generators.noise import hash_column, level_key, mix
 from terrain_pipeline.generators.portable import power
 from terrain_pipeline.kernels import inline, kernel
@@ -24,8 +24,15 @@ TRIANGLE_SIDE, TRIANGLE_HEIGHT = math.sqrt(2 / 3), math.sqrt(1 / 2)
 _PERLIN_SCALE, _SIMPLEX_SCALE = math.sqrt(2), 99.204
 _COS, _SIN = math.sqrt(2 + math.sqrt(2)) / 2, math.sqrt(2 - math.sqrt(2)) / 2
 
-# A block of pixels stays in the cache while the octaves are added to it.
-_BLOCK_ROWS, _BLOCK_COLUMNS, _LANES = 272, 384, 16
+# A block of pixels stays in the fastest cache while the octaves are added to it. The rows of every
+# table are `_PITCH` apart, a constant, which leaves the compiler little to work out for each row.
+_ROWS, _PITCH = 16, 21 * LANES
+# A lattice row's terms. A square lattice has two: the noise along the row, and its slope south. A
+# triangular one has these and the room for `_fall`, for the west point and then the east.
+_ALONG, _SOUTH, _ROOM, _EAST, _ODD = (_PITCH * place for place in (0, 1, 2, 3, 6))
+
+# An octave on the strip in hand: where the window's row 0 is, and whose terms are held.
+_OCTAVE = np.dtype([("key", uint64), ("amplitude", float), ("top", float), ("held", int64)])
 
 
 def sum_octaves(
@@ -37,16 +44,31 @@ def sum_octaves(
     triangular: bool,
 ) -> None:
     """Fill `out` with the window at `origin`, for the octaves of `Octaves._ladder`."""
-    rows, columns = min(out.shape[1], _BLOCK_ROWS), min(out.shape[2], _BLOCK_COLUMNS)
-    pitch = -(-columns // _LANES) * _LANES
-    block = np.empty((rows, pitch), float32)
-    # For the even and the odd lattice row: each column's points, fraction, and six terms.
-    tables = np.empty((2, 2, pitch), int32), np.empty((2, pitch), float32)
-    terms = np.empty((2, 6, pitch), float32)
-    tiles = batch.hurst, batch.seed, batch.relief
-    # numba compiles no branch that an argument of None rules out.
-    lattice = (None, True) if triangular else (True, None)
-    _sum(out, origin, *tiles, ladder, periods, *lattice, block, *tables, terms)
+    count = len(ladder)
+    _sum(
+        out,
+        origin,
+        (batch.hurst, batch.seed, batch.relief),
+        ladder,
+        periods,
+        # numba compiles no branch that an argument of None rules out.
+        triangular or None,
+        np.empty(count, _OCTAVE),
+        _aligned(_ROWS * _PITCH),
+        np.empty(_ROWS, int64),
+        np.zeros(4 * _ROWS, float32),
+        _aligned(count, 2, 2 * _PITCH).view(int32),
+        _aligned(count, 2, 2 * _PITCH),
+        _aligned(count, 2 * _ODD),
+    )
+
+
+def _aligned(*shape: int) -> Heights:
+    """An empty array that starts on a cache line, so that no vector is split between two."""
+    size = math.prod(shape)
+    room = np.empty(size + LANES, float32)
+    start = -room.ctypes.data // room.itemsize % LANES
+    return room[start : start + size].reshape(shape)
 
 
 @inline
@@ -58,7 +80,7 @@ def _position(cell: float, frequency: float, period: int) -> float:
 
 
 @inline
-def gradient(key: uint64, point: int32) -> tuple[Any, Any]:
+def _gradient(key: uint64, point: int32) -> tuple[Any, Any]:
     """One of eight unit vectors, 45 degrees apart and none along an axis, as (east, south)."""
     bits = int32(hash_column(key, point))
     steep = np.bitwise_and(bits, int32(1 << 29)) != int32(0)
@@ -72,127 +94,190 @@ def _fade(t: Any) -> Any:
 
 
 @inline
-def _reach(room: Any, squared: Any) -> Any:
-    """``max(0, 1/2 - distance^2)^4``, where `room` is 1/2 less the square of the distance east."""
-    t = room - squared
+def _fall(terms: Heights, at: int, south: float32) -> Any:
+    """One point's share of simplex noise: ``max(0, 1/2 - distance^2)^4`` times its plane."""
+    t = terms[at + _ROOM] - south * south
     t = t if t > float32(0) else float32(0)
-    return (t * t) * (t * t)
+    return ((t * t) * (t * t)) * (terms[at + _ALONG] + terms[at + _SOUTH] * south)
+
+
+@inline
+def _locate(
+    points: NDArray[int32],
+    fractions: Heights,
+    columns: int,
+    x: float,
+    across: float,
+    period: int,
+    stagger: float,
+) -> None:
+    """Find the lattice points west and east of each column from `x` on, and how far between."""
+    count = np.floor(period * across + 0.5)
+    for j in range(columns):
+        position = _position(x + j, across, period) + stagger
+        west = np.floor(position)
+        points[j] = int64(west)
+        points[j + _PITCH] = 0 if west + 1 == count else int64(west) + 1
+        fraction = float32(position - west)
+        fractions[j], fractions[j + _PITCH] = fraction, _fade(fraction)
+
+
+@inline
+def _lattice_row(
+    terms: Heights,
+    key: uint64,
+    points: NDArray[int32],
+    fractions: Heights,
+    columns: int,
+    triangles: Any,
+) -> None:
+    one, half, side = float32(1), float32(0.5), float32(TRIANGLE_SIDE)
+    for j in range(columns):
+        west_x, west_y = _gradient(key, points[j])
+        east_x, east_y = _gradient(key, points[j + _PITCH])
+        f = fractions[j]
+        if triangles is not None:
+            west, east, k = f * side, (f - one) * side, j + _EAST
+            terms[j + _ALONG], terms[k + _ALONG] = west_x * west, east_x * east
+            terms[j + _SOUTH], terms[k + _SOUTH] = west_y, east_y
+            terms[j + _ROOM], terms[k + _ROOM] = half - west * west, half - east * east
+        else:
+            blend, west = fractions[j + _PITCH], west_x * f
+            terms[j + _ALONG] = west + blend * (east_x * (f - one) - west)
+            terms[j + _SOUTH] = west_y + blend * (east_y - west_y)
+
+
+@inline
+def _weigh_rows(
+    norths: NDArray[int64],
+    weights: Heights,
+    y: float,
+    down: float,
+    period: int,
+    amplitude: float32,
+    triangles: Any,
+) -> None:
+    """For each row from `y` on: the lattice row north of it, and what multiplies the terms.
+
+    This is a loop of its own because one row's long chain of operations would stall the pixels'.
+    """
+    for i in range(norths.size):
+        position = _position(y + i, down, period)
+        north = np.floor(position)
+        past, short = float32(position - north), float32(position - (north + 1))
+        norths[i] = int64(north)
+        # The steps south from the even and from the odd lattice row.
+        even, odd = (short, past) if int64(north) & 1 else (past, short)
+        if triangles is not None:
+            weights[i] = even * float32(TRIANGLE_HEIGHT)
+            weights[i + _ROWS] = odd * float32(TRIANGLE_HEIGHT)
+            weights[i + 2 * _ROWS] = amplitude
+        else:
+            a, b = amplitude * _fade(abs(odd)), amplitude * _fade(abs(even))
+            weights[i], weights[i + _ROWS] = a * even, b * odd
+            weights[i + 2 * _ROWS], weights[i + 3 * _ROWS] = a, b
+
+
+@inline
+def _pixel(terms: Heights, j: int, weights: tuple[Any, ...], triangles: Any) -> Any:
+    even, odd, a, b = weights
+    if triangles is not None:
+        total = _fall(terms, j, even) + _fall(terms, j + _EAST, even)
+        return a * (total + (_fall(terms, j + _ODD, odd) + _fall(terms, j + _ODD + _EAST, odd)))
+    total = terms[j + _ALONG] * a + terms[j + _SOUTH] * even
+    return total + (terms[j + _ODD + _ALONG] * b + terms[j + _ODD + _SOUTH] * odd)
+
+
+@inline
+def _pixel_rows(
+    lines: Heights, pair: bool, terms: Heights, columns: int, weights: Heights, triangles: Any
+) -> None:
+    """Add to one row, or to a `pair` between the same lattice rows, which share their loads."""
+    first = weights[0], weights[_ROWS], weights[2 * _ROWS], weights[3 * _ROWS]
+    if not pair:
+        for j in range(columns):
+            lines[j] += _pixel(terms, j, first, triangles)
+        return
+    second = weights[1], weights[_ROWS + 1], weights[2 * _ROWS + 1], weights[3 * _ROWS + 1]
+    for j in range(columns):
+        upper, lower = _pixel(terms, j, first, triangles), _pixel(terms, j, second, triangles)
+        lines[j] += upper
+        lines[j + _PITCH] += lower
 
 
 @kernel
 def _sum(
     out: Heights,
     origin: tuple[int, int],
-    hurst: NDArray[np.float64],
-    seed: NDArray[np.int64],
-    relief: NDArray[np.float64],
+    tiles: tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.float64]],
     ladder: NDArray[np.float64],
     periods: tuple[int, int],
-    squares: Any,
     triangles: Any,
+    octaves: Any,
     block: Heights,
+    norths: NDArray[int64],
+    weights: Heights,
     points: NDArray[int32],
     fractions: Heights,
     terms: Heights,
 ) -> None:
-    scale = _PERLIN_SCALE if triangles is None else _SIMPLEX_SCALE
+    """`points`, `fractions` and `terms` are of each octave's even and odd lattice row."""
+    hurst, seed, relief = tiles
+    scale, stagger = (_PERLIN_SCALE, 0.0) if triangles is None else (_SIMPLEX_SCALE, 0.5)
+    strips = -(-out.shape[2] // _PITCH)
+    columns = -(-out.shape[2] // (strips * LANES)) * LANES
     for t in range(out.shape[0]):
-        for top in range(0, out.shape[1], _BLOCK_ROWS):
-            for left in range(0, out.shape[2], _BLOCK_COLUMNS):
-                rows = min(_BLOCK_ROWS, out.shape[1] - top)
-                columns = min(_BLOCK_COLUMNS, out.shape[2] - left)
+        for left in range(0, out.shape[2], columns):
+            for k in range(len(ladder)):
+                octave, down, across = octaves[k], ladder[k, 2], ladder[k, 3]
+                key = octave.key = level_key(seed[t], int(ladder[k, 0]))
+                octave.amplitude = scale * relief[t] * power(ladder[k, 1], hurst[t])
+                # Whole cells of shift keep the octaves' lattice points from coinciding.
+                octave.top = origin[0] + np.floor(uint32(key) * 2.0**-32 / down)
+                x = origin[1] + left + np.floor((key >> uint64(32)) * 2.0**-32 / across)
+                octave.held = -2
+                for odd in range(2):
+                    _locate(
+                        points[k, odd],
+                        fractions[k, odd],
+                        columns,
+                        x,
+                        across,
+                        periods[1],
+                        odd * stagger,
+                    )
+
+            for top in range(0, out.shape[1], _ROWS):
+                rows = min(_ROWS, out.shape[1] - top)
                 for i in range(rows):
-                    for j in range(block.shape[1]):
-                        block[i, j] = 0
-                for octave in range(len(ladder)):
-                    key = level_key(seed[t], int64(ladder[octave, 0]))
-                    amplitude = scale * relief[t] * power(ladder[octave, 1], hurst[t])
-                    down, across = ladder[octave, 2], ladder[octave, 3]
-                    # Whole cells of shift keep the octaves' lattice points from coinciding.
-                    y = origin[0] + top + np.floor(uint32(key) * 2.0**-32 / down)
-                    x = origin[1] + left + np.floor((key >> uint64(32)) * 2.0**-32 / across)
-                    _locate(points, fractions, x, across, periods[1], triangles)
-                    _add_octave(
-                        block[:rows], (columns + _LANES - 1) & -_LANES, y, down, periods[0], key,
-                        float32(amplitude), points, fractions, terms, squares, triangles,
-                    )  # fmt: skip
+                    for j in range(columns):
+                        block[i * _PITCH + j] = 0
+                for k in range(len(ladder)):
+                    octave, down = octaves[k], ladder[k, 2]
+                    y, amplitude = octave.top + top, float32(octave.amplitude)
+                    _weigh_rows(norths, weights, y, down, periods[0], amplitude, triangles)
+                    held, count = octave.held, int64(periods[0] * down + 0.5)
+                    i = 0
+                    while i < rows:
+                        north = norths[i]
+                        if north != held:
+                            for row in range(north + (north == held + 1), north + 2):
+                                key, odd = mix(octave.key, 0 if row == count else row), row & 1
+                                _lattice_row(
+                                    terms[k, odd * _ODD :],
+                                    key,
+                                    points[k, odd],
+                                    fractions[k, odd],
+                                    columns,
+                                    triangles,
+                                )
+                            held = north
+                        pair = i + 1 < rows and norths[i + 1] == north
+                        lines = block[i * _PITCH :]
+                        _pixel_rows(lines, pair, terms[k], columns, weights[i:], triangles)
+                        i += 1 + pair
+                    octave.held = held
                 for i in range(rows):
                     line = out[t, top + i, left:]
-                    for j in range(columns):
-                        line[j] = block[i, j]
-
-
-@inline
-def _locate(
-    points: NDArray[int32], fractions: Heights, x: float, across: float, period: int, triangles: Any
-) -> None:
-    """Find the lattice points west and east of each column from `x` on, and how far between."""
-    count = np.floor(period * across + 0.5)
-    for odd in range(2):
-        stagger = 0.0 if triangles is None else 0.5 * odd
-        for j in range(fractions.shape[1]):
-            position = _position(x + j, across, period) + stagger
-            west = np.floor(position)
-            points[odd, 0, j] = int64(west)
-            points[odd, 1, j] = 0 if west + 1 == count else int64(west) + 1
-            fractions[odd, j] = position - west
-
-
-@inline
-def _add_octave(
-    block: Heights,
-    columns: int,
-    y: float,
-    down: float,
-    period: int,
-    key: uint64,
-    amplitude: float32,
-    points: NDArray[int32],
-    fractions: Heights,
-    terms: Heights,
-    squares: Any,
-    triangles: Any,
-) -> None:
-    """Add one octave to a block whose first row is `y`."""
-    one, half = float32(1), float32(0.5)
-    side, height = float32(TRIANGLE_SIDE), float32(TRIANGLE_HEIGHT)
-    count = int64(period * down + 0.5)
-    held = -2
-    for i in range(block.shape[0]):
-        position = _position(y + i, down, period)
-        north = int64(position)
-        for row in range(
-            north + (2 if north == held else 1 if north == held + 1 else 0), north + 2
-        ):
-            odd, row_key = row & 1, mix(key, 0 if row == count else row)
-            for j in range(columns):
-                west_x, west_y = gradient(row_key, points[odd, 0, j])
-                east_x, east_y = gradient(row_key, points[odd, 1, j])
-                f = fractions[odd, j]
-                if squares is not None:
-                    s, west = _fade(f), west_x * f
-                    terms[odd, 0, j] = west + s * (east_x * (f - one) - west)
-                    terms[odd, 1, j] = west_y + s * (east_y - west_y)
-                if triangles is not None:
-                    west, east = f * side, (f - one) * side
-                    terms[odd, 0, j], terms[odd, 3, j] = west_x * west, east_x * east
-                    terms[odd, 1, j], terms[odd, 4, j] = west_y, east_y
-                    terms[odd, 2, j], terms[odd, 5, j] = half - west * west, half - east * east
-        held = north
-
-        a, b, f = north & 1, ~north & 1, float32(position - north)
-        if squares is not None:
-            lower = amplitude * _fade(f)
-            upper = amplitude - lower
-            for j in range(columns):
-                above = terms[a, 0, j] + terms[a, 1, j] * f
-                below = terms[b, 0, j] + terms[b, 1, j] * (f - one)
-                block[i, j] += upper * above + lower * below
-        if triangles is not None:
-            p, q = f * height, (f - one) * height
-            for j in range(columns):
-                total = _reach(terms[a, 2, j], p * p) * (terms[a, 0, j] + terms[a, 1, j] * p)
-                total += _reach(terms[a, 5, j], p * p) * (terms[a, 3, j] + terms[a, 4, j] * p)
-                total += _reach(terms[b, 2, j], q * q) * (terms[b, 0, j] + terms[b, 1, j] * q)
-                total += _reach(terms[b, 5, j], q * q) * (terms[b, 3, j] + terms[b, 4, j] * q)
-                block[i, j] += amplitude * total
+                    for j in range(min(columns, line.size)):
+                        line[j] = block[i * _PITCH + j]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy import float32, int64, uint64
 
-from terrain_pipeline.generators.base import Heights
+from terrain_pipeline.generators.base import LANES, Heights
 from terrain_pipeline.generators.noise import NO_WRAP
 from terrain_pipeline.generators.subdivision import (
     CENTRE,
@@ -23,8 +23,6 @@ from terrain_pipeline.generators.subdivision import (
     offset,
 )
 from terrain_pipeline.kernels import inline, kernel
-
-_LANES = 16
 
 
 def refine(
@@ -43,13 +41,14 @@ def refine(
     ends and, with `diamonds`, of the centres beside it. Offsets go to each new point as it is
     made or, with `displace_all`, to every point once the level's means are taken.
     """
-    line = out.shape[2] + 4 * _LANES
-    room = (out.shape[1] // 2 + 8) * (out.shape[2] // 2 + 4 * _LANES) + 2 * line
+    line = out.shape[2] + 4 * LANES
+    room = (out.shape[1] // 2 + 8) * (out.shape[2] // 2 + 4 * LANES) + 2 * line
     # Separate arrays, so that the compiler's tests for overlap before each loop are few.
     buffers = np.empty(room, float32), np.empty(room, float32), np.empty(2 * line, float32)
     keys, ranges, _, normal = offsets
     late = displace_all or None  # numba compiles no branch that an argument of None rules out
-    _refine(out, *origin, start, keys, ranges, normal, diamonds, wrap, late, *buffers)
+    top, left = origin
+    _refine(out, top, left, start, keys, ranges, normal, diamonds, wrap, late, *buffers)
 
 
 @inline
@@ -104,7 +103,7 @@ def _refine(
             east_border = (start.shape[2] - 1) << (level - 1)
             mask = east_border - 1 if wrap else NO_WRAP
             key, r = keys[t, level], ranges[t, level]
-            count = (columns - 1 + _LANES - 1) & -_LANES
+            count = (columns - 1 + LANES - 1) & -LANES
             first = column0 + 1
             for i in range(rows - 1):
                 row = row0 + i

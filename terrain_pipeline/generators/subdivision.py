@@ -16,6 +16,8 @@ from terrain_pipeline.kernels import inline, kernel
 from terrain_pipeline.validation import AnyCase, Integer
 
 Keys = NDArray[np.uint64]
+# Kernels cast constants to int64, or numba would compile a callee again for each literal value.
+Index = int | np.int64
 Steps = Annotated[Integer, Field(ge=0)]
 Noise = Annotated[Literal["uniform", "gaussian"], AnyCase]
 
@@ -98,16 +100,18 @@ def grid_width(geometry: Geometry) -> float:
 
 
 @inline
-def draw_row(normal: Any, key: uint64, row: int, point: int, start: int, mask: int) -> uint64:
+def draw_row(
+    normal: Any, key: uint64, row: Index, point: Index, start: Index, mask: Index
+) -> uint64:
     """The key for one kind of point in a row of squares, from the column `start` on."""
     row_key = mix(key, _POINTS * (row & mask) + point)
     if normal is not None:
-        gaussian_rows(normal[point], normal[_POINTS], row_key, start, mask)
+        gaussian_rows(normal[point], normal[_POINTS], row_key, int(start), int(mask))
     return row_key
 
 
 @inline
-def offset(normal: Any, row_key: uint64, point: int, start: int, j: int, mask: int) -> Any:
+def offset(normal: Any, row_key: uint64, point: Index, start: Index, j: int, mask: Index) -> Any:
     """The unit offset of square `j` in a row from `draw_row`."""
     if normal is not None:
         return normal[point, j]

@@ -135,4 +135,4 @@ class _LazyHeights(dask.array.Array):
         # Assigning to a dask array renames it, and it is then no longer the world.
         if basic and self.name == self._made_as:
             return self.of(self._window.narrowed(key))
-        return super().__getitem__(index)
+        return super().__getitem__(index)  # type: ignore[no-untyped-call]
