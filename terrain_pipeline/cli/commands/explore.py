@@ -1,0 +1,53 @@
+"""`terrain explore`."""
+
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from terrain_pipeline.cli import dem_options as dem
+
+
+def explore(
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[DATASET_OR_DEM]...",
+            help="A dataset to browse, or an elevation model to show beside its synthetic twin.",
+            show_default=False,
+        ),
+    ] = None,
+    port: Annotated[
+        int,
+        typer.Option(min=0, max=65535, metavar="N", help="The port. If it is busy, the next."),
+    ] = 8080,
+    browser: Annotated[bool, typer.Option(help="Open the page in the default browser.")] = True,
+    spacing: dem.Spacing = None,
+    crs: dem.Crs = None,
+    z_unit: dem.ZUnit = None,
+    nodata: dem.Nodata = None,
+    encoding: dem.Encoding = None,
+    bounds: dem.Bounds = None,
+    bounds_crs: dem.BoundsCrs = None,
+    coarsen: dem.Coarsen = None,
+    layer: dem.Layer = None,
+) -> None:
+    """Shape, measure and download terrain in 3-D, in the browser.
+
+    The page is served to this machine alone, and needs no network.
+    """
+    reading = dem.dem_arguments(locals())
+
+    import threading
+    import webbrowser
+
+    from terrain_pipeline.explorer.server import Explorer
+    from terrain_pipeline.explorer.subjects import open_subject
+
+    subject = open_subject(sources or [], reading)
+    with Explorer(subject, port) as server, suppress(KeyboardInterrupt):
+        print(f"Explore at {server.url} (Ctrl+C stops)", flush=True)
+        if browser:
+            # Some browsers are not left until they are closed.
+            threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+        server.serve_forever()

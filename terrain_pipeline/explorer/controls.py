@@ -1,0 +1,71 @@
+"""The page's controls, from the generators' models."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+from terrain_pipeline.generators.catalogue import GENERATORS, generator_class
+from terrain_pipeline.validation import Model
+
+Schema = Mapping[str, Any]
+
+# Pydantic keeps its own names for a bound that it cannot attach to the number itself.
+_LOW = ("minimum", "ge", "exclusiveMinimum", "gt")
+_HIGH = ("maximum", "le", "exclusiveMaximum", "lt")
+
+
+def describe_generators() -> dict[str, dict[str, Any]]:
+    """By name, what the page needs to know of each generator."""
+    return {
+        name: {
+            "summary": _prose((inspect.getdoc(kind) or "").partition("\n\n")[0]),
+            "ndim": kind.ndim,
+            "closed_range": kind.closed_range,
+            "controls": controls_of(kind),
+        }
+        for name, kind in ((name, generator_class(name)) for name in GENERATORS)
+    }
+
+
+def controls_of(model: type[Model]) -> list[dict[str, Any]]:
+    """A control for each field. Its `kind` is switch, choice, number, group or else yaml."""
+    schema = model.model_json_schema()
+    return _controls(schema, schema.get("$defs", {}), ())
+
+
+def _controls(model: Schema, models: Schema, within: tuple[str, ...]) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": name,
+            "help": _prose(field.get("description", "")),
+            "default": field.get("default"),
+            **_widget(field, models, within),
+        }
+        for name, field in model.get("properties", {}).items()
+    ]
+
+
+def _widget(field: Schema, models: Schema, within: tuple[str, ...]) -> dict[str, Any]:
+    forms = [form for form in field.get("anyOf", [field]) if form.get("type") != "null"]
+    if len(forms) != 1:
+        return {"kind": "yaml"}
+    form = {**field, **forms[0]}
+    if reference := form.get("$ref"):
+        if reference in within:
+            return {"kind": "yaml"}
+        form, within = models[reference.rpartition("/")[2]], (*within, reference)
+    if "enum" in form:
+        return {"kind": "choice", "choices": form["enum"]}
+    if form.get("type") == "boolean":
+        return {"kind": "switch"}
+    if form.get("type") in ("number", "integer"):
+        low, high = (next((form[k] for k in keys if k in form), None) for keys in (_LOW, _HIGH))
+        return {"kind": "number", "whole": form["type"] == "integer", "low": low, "high": high}
+    # A model with required fields cannot be switched on by itself, so it is pasted whole.
+    if "properties" in form and not form.get("required"):
+        return {"kind": "group", "controls": _controls(form, models, within)}
+    return {"kind": "yaml"}
+
+
+def _prose(text: str) -> str:
+    return " ".join(text.replace("`", "").split())

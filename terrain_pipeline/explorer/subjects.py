@@ -1,0 +1,211 @@
+"""What there is to explore: the generators alone, a dataset, or real terrain and its twin."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+import terrain_pipeline as tp
+from terrain_pipeline.dataset.draws import Uniform
+from terrain_pipeline.dataset.plan import Plan
+from terrain_pipeline.dataset.store import Store, Tables, is_dataset
+from terrain_pipeline.dem.flats import mask_flats
+from terrain_pipeline.explorer.controls import describe_generators
+from terrain_pipeline.explorer.packets import Tile
+from terrain_pipeline.explorer.recipe import Recipe
+from terrain_pipeline.explorer.steps import synthetic_tile
+from terrain_pipeline.generators.catalogue import GENERATORS
+from terrain_pipeline.generators.geometry import Seed
+from terrain_pipeline.grid.spacing import ground_spacing
+from terrain_pipeline.validation import checked, unknown
+
+Choice = Mapping[str, Any]
+"""What the page asks for: a `recipe`, a dataset's `tile` by its labels, or the `real` terrain."""
+
+REAL_SIDE = 513
+
+
+class Sandbox:
+    """Any terrain that the generators can make."""
+
+    def describe(self) -> dict[str, Any]:
+        """What the page builds its controls from."""
+        return {"generators": describe_generators()}
+
+    def recipe(self, choice: Choice) -> Recipe:
+        return Recipe.parse(choice.get("recipe"))
+
+    def tile(self, choice: Choice) -> Tile:
+        recipe = self.recipe(choice)
+        return synthetic_tile(*recipe.prepare(), {"hurst": recipe.hurst})
+
+    def elevation(self, choice: Choice) -> tuple[str, xr.DataArray]:
+        """A name for a download, and its heights."""
+        recipe = self.recipe(choice)
+        return recipe.name, recipe.elevation()
+
+    def fit(self, generator: str) -> dict[str, Any]:
+        raise ValueError("there is no real terrain to fit: start with `terrain explore DEM`")
+
+
+class Sweep(Sandbox):
+    """The tiles of a ``terrain.zarr``. Those of a dataset without heights are made again."""
+
+    def __init__(self, path: str) -> None:
+        self.store = Store(path)
+        self.plan = Plan.of(self.store.provenance)
+        self.changed = self.plan.changed_algorithms(self.store.provenance)
+
+    def describe(self) -> dict[str, Any]:
+        layout, seeds = self.store.layout, self.store.config["seeds"]
+        axes: dict[str, Any] = {"generator": layout.labels}
+        if layout.hursts:
+            axes["hurst"] = layout.hursts
+        if isinstance(seeds, Mapping):
+            axes["seed"] = {"start": str(seeds["start"]), "count": seeds["count"]}
+        else:
+            axes["seed"] = [str(seed) for seed in seeds]
+        title = f"{self.plan.config.name}: {layout.tiles:,} tiles"
+        if self.changed:
+            title += f". A recipe may give other heights now: {'; '.join(self.changed)}"
+        return super().describe() | {"title": title, "axes": axes}
+
+    def recipe(self, choice: Choice) -> Recipe:
+        if "tile" not in choice:
+            return super().recipe(choice)
+        series, place = self._find(choice["tile"])
+        batch = self.plan.batch(series, self.store.layout.seeds[place : place + 1])
+        generator, hurst = self.plan.generators[series[0]], self.plan.config.hurst
+        return Recipe(
+            generator=generator.name,
+            options=generator.model_dump(mode="json", exclude_defaults=True),
+            drawn_from=hurst if isinstance(hurst, Uniform) else None,
+            **{key: getattr(batch, key).item() for key in ("hurst", "seed", "relief")},
+            **batch.geometry.model_dump(),
+        )
+
+    def tile(self, choice: Choice) -> Tile:
+        if "tile" not in choice:
+            return super().tile(choice)
+        recipe = self.recipe(choice)
+        facts = {"hurst": recipe.hurst, "recipe": recipe.for_page()}
+        if not self.store.config["store_elevation"] or recipe.options.get("steps") is not None:
+            return synthetic_tile(*recipe.prepare(), facts)
+        series, place = self._find(choice["tile"])
+        return Tile(self.store.tiles(series, [place])[0], self.plan.geometry.spacing, facts)
+
+    def elevation(self, choice: Choice) -> tuple[str, xr.DataArray]:
+        if "tile" not in choice or not self.store.config["store_elevation"]:
+            return super().elevation(choice)
+        series, place = self._find(choice["tile"])
+        stored = tp.open_dataset(self.store.path)["elevation"][*series, place]
+        return self.recipe(choice).name, stored.compute()
+
+    def _find(self, labels: Choice) -> tuple[tuple[int, ...], int]:
+        """The series of a tile, and its place along the seed axis."""
+        layout = self.store.layout
+        series = [_index("generator", labels, layout.labels)]
+        if layout.hursts:
+            series.append(_index("hurst", labels, layout.hursts))
+        try:
+            seed = checked(Seed, labels.get("seed"))
+        except ValueError as error:
+            raise ValueError(f"seed: {error}") from None
+        place = int(layout.seeds.positions(np.array([seed], np.int64))[0])
+        if place < 0:
+            raise ValueError(f"seed: the dataset has no seed {seed}: choose one with the slider")
+        return tuple(series), place
+
+
+def _index(key: str, labels: Choice, known: Sequence[Any]) -> int:
+    if labels.get(key) not in known:
+        raise unknown(key, labels.get(key), map(str, known))
+    return known.index(labels[key])
+
+
+class RealTiles(Sandbox):
+    """The windows of a ``real.zarr``."""
+
+    def __init__(self, path: str) -> None:
+        self.tiles = tp.open_dataset(path)["elevation"]
+
+    def describe(self) -> dict[str, Any]:
+        count = self.tiles.sizes["tile"]
+        axes = {"tile": {"start": "0", "count": count}}
+        return super().describe() | {"title": f"{count:,} tiles of real terrain", "axes": axes}
+
+    def recipe(self, choice: Choice) -> Recipe:
+        raise ValueError("real terrain has no recipe: `terrain fit` finds one that resembles it")
+
+    def tile(self, choice: Choice) -> Tile:
+        _, window = self.elevation(choice)
+        spacing = float(window["dy"]), float(window["dx"])
+        return Tile(window.values, spacing, {"label": str(window["source"].values)})
+
+    def elevation(self, choice: Choice) -> tuple[str, xr.DataArray]:
+        number, count = str(choice["tile"]["tile"]).strip(), self.tiles.sizes["tile"]
+        if not number.isdecimal() or int(number) >= count:
+            raise ValueError(f"tile: must be a whole number from 0 to {count - 1}, not {number!r}")
+        return f"real-{int(number)}", self.tiles[int(number)].compute()
+
+
+class Twin(Sandbox):
+    """A window of an elevation model, and generators fitted to that window."""
+
+    def __init__(self, dem: xr.DataArray) -> None:
+        if min(dem.shape) < 2:
+            raise ValueError(f"heights of shape {dem.shape} are too few to draw: widen --bounds")
+        self.real, self.title = _window(dem), str(dem.attrs.get("source", "Real terrain"))
+        if self.real.shape != dem.shape:
+            self.title += (
+                f": {self.real.shape[0]} x {self.real.shape[1]} of its {dem.shape[0]:,} x "
+                f"{dem.shape[1]:,} cells. Choose others with --bounds or --coarsen."
+            )
+        self.credit = dem.attrs.get("credit")
+        self._fitted: dict[str, dict[str, Any]] = {}
+
+    def describe(self) -> dict[str, Any]:
+        first = "landscape" if "landscape" in GENERATORS else "fbm"
+        return super().describe() | {"title": self.title, "twin": first, "credit": self.credit}
+
+    def tile(self, choice: Choice) -> Tile:
+        if "real" not in choice:
+            return super().tile(choice)
+        return Tile(self.real.values, ground_spacing(self.real))
+
+    def fit(self, generator: str) -> dict[str, Any]:
+        if generator not in self._fitted:
+            fitted = tp.fit(self.real, generator) | {"size": self.real.shape}
+            self._fitted[generator] = Recipe.of_arguments(fitted).for_page()
+        return self._fitted[generator]
+
+
+def _window(dem: xr.DataArray) -> xr.DataArray:
+    """The central window, or the one of eight around it with most land if that is half sea."""
+    rows, columns = (
+        dict.fromkeys(max(side - REAL_SIDE, 0) * quarter // 4 for quarter in (2, 0, 4))
+        for side in dem.shape
+    )
+    best, most = dem, 0.0
+    for top, left in ((top, left) for top in rows for left in columns):
+        window = dem[top : top + REAL_SIDE, left : left + REAL_SIDE].compute()
+        if (land := float(mask_flats(window).notnull().mean())) > most:
+            best, most = window, land
+        if most > 0.5:
+            break
+    if not most:
+        raise ValueError("only voids and level ground were found: choose a part with --bounds")
+    return best
+
+
+def open_subject(sources: Sequence[str], reading: Mapping[str, Any]) -> Sandbox:
+    """What the command line names: nothing, a dataset, or an elevation model to read so."""
+    if sources and not (len(sources) == 1 and is_dataset(sources[0])):
+        return Twin(tp.read_dem(sources, **reading))
+    if reading:
+        flag = next(iter(reading)).replace("_", "-")
+        raise ValueError(f"--{flag} is for an elevation model: name one, or leave it out")
+    if not sources:
+        return Sandbox()
+    return (Sweep if "generator" in Tables(sources[0]).arrays else RealTiles)(sources[0])
