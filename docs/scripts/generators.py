@@ -69,12 +69,12 @@ def artefacts():
         show(above, tp.generate(name, size=257, hurst=0.9, seed=3, **options))
         above.set_title(title)
         z = tp.generate(name, size=65, hurst=0.9, seed=range(2000), **options).values
-        bend = np.diff(z, 2, axis=1)[:, :, 1:-1] + np.diff(z, 2, axis=2)[:, 1:-1]
+        bend = np.hypot(np.diff(z, 2, axis=1)[:, :, 1:-1], np.diff(z, 2, axis=2)[:, 1:-1])
         rms = np.sqrt(np.mean(bend**2, axis=0))
-        image = below.imshow(rms / np.median(rms), norm="log", vmin=0.8, vmax=8, cmap="magma")
+        image = below.imshow(rms / np.median(rms), norm="log", vmin=0.8, vmax=3, cmap="magma")
         below.set(xticks=[], yticks=[])
-    bar = figure.colorbar(image, ax=grid[1], label="RMS curvature / median", ticks=[1, 2, 4, 8])
-    bar.set_ticklabels([1, 2, 4, 8])
+    bar = figure.colorbar(image, ax=grid[1], label="RMS curvature / median", ticks=[1, 1.5, 2, 3])
+    bar.set_ticklabels([1, 1.5, 2, 3])
     bar.minorticks_off()
     save(figure, "generators-creases.jpg")
 

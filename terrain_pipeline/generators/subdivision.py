@@ -38,10 +38,6 @@ class Subdivision(Generator):
         """How often the first lattice is halved."""
         return geometry.levels
 
-    def total_steps(self, geometry: Geometry) -> int:
-        """The `steps` at which every point is set."""
-        return self.steps_per_level * self.levels(geometry)
-
     @abstractmethod
     def _subdivide(self, out: Heights, batch: Batch, origin: tuple[int, ...], passes: int) -> None:
         """Fill `out` with the window at `origin` of the lattice after `passes` levels."""

@@ -186,7 +186,7 @@ def test_control_grid_matches_plain_loops(rows, columns, levels, hurst, roughnes
 
 
 def test_five_refinements_of_the_default_grid_give_65():
-    assert make_generator("control_grid", {}).total_steps(Geometry(size=65).for_ndim(2)) == 5
+    assert make_generator("control_grid", {}).levels(Geometry(size=65).for_ndim(2)) == 5
     zeros = tp.generate("control_grid", size=65, control_points=np.zeros((3, 3)))
     np.testing.assert_array_equal(tp.generate("control_grid", size=65, relief_length=7), zeros)
 
