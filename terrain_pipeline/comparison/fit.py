@@ -1,0 +1,77 @@
+"""A generator's parameters for a real landscape."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import xarray as xr
+
+from terrain_pipeline.comparison.ground import Ground, Terrain
+from terrain_pipeline.comparison.matching import HURST_RANGE, Parameters
+from terrain_pipeline.comparison.scales import PowerLaw, power_law, scaling_of
+from terrain_pipeline.generators.catalogue import make_generator
+
+Fitter = Callable[[Ground, PowerLaw, str, Mapping[str, Any]], Parameters]
+"""Takes the real terrain, its power law, and a generator's name and the options to keep."""
+
+DEFAULT_GENERATOR = "fbm"
+# Each `Fitter` by its module in this package, which is imported on first use, and its name.
+FITTERS = {"fbm": ("matching", "by_theory"), "fbm_exact": ("matching", "by_theory")}
+_ANY_OTHER = ("matching", "by_trial")
+
+
+def fit(real: Terrain, generator: str = DEFAULT_GENERATOR, **options: Any) -> dict[str, Any]:
+    """The arguments with which `generate` best matches `real`, as plain JSON values.
+
+    Use them as ``generate(**fitted, size=..., seed=...)``. They are the `generator`, any of its
+    `options`, and the `hurst`, `relief`, `relief_length` and `spacing` at which its structure
+    function follows the real one over the fractal scales that `scaling` finds. For the classic
+    generators, `hurst` is the nominal H whose output matches. Where H drifts at every scale, the
+    fit is over the finest three octaves in which it is between 0 and 1.
+
+    `real` is a surface or a stack of tiles. Voids and constant areas such as sea are left out.
+    """
+    return fit_ground(Ground.of(real), generator, options).parameters
+
+
+@dataclass(frozen=True)
+class Fitted:
+    parameters: Parameters
+    law: PowerLaw
+    scaling: xr.Dataset
+
+    def notes(self) -> list[str]:
+        """Where the fit falls short, in sentences."""
+        notes = []
+        if not self.law.steady:
+            notes.append("The terrain has no fractal range, so the fit holds only on average.")
+        if self.parameters["hurst"] in HURST_RANGE:
+            notes.append(
+                f"The terrain measures {self.law.hurst:.2f} there, and "
+                f"{self.parameters['generator']} comes no closer than at the end of its range of H."
+            )
+        return notes
+
+
+def check_generator(generator: str, options: Mapping[str, Any]) -> str:
+    """The canonical name of a generator that can be fitted with these options."""
+    algorithm = make_generator(generator, options)
+    if algorithm.ndim != 2:
+        raise ValueError(
+            f"{algorithm.name} makes profiles: fit one that makes surfaces, such as fbm"
+        )
+    return algorithm.name
+
+
+def fit_ground(ground: Ground, generator: str, options: Mapping[str, Any]) -> Fitted:
+    name = check_generator(generator, options)
+    found = scaling_of(ground)
+    law = power_law(found)
+    module, function = FITTERS.get(name, _ANY_OTHER)
+    fitter: Fitter = getattr(import_module(f"{__package__}.{module}"), function)
+    kept = make_generator(name, options).model_dump(mode="json", exclude_unset=True)
+    matched = fitter(ground, law, name, options)
+    numbers = {key: float(f"{matched[key]:.6g}") for key in ("hurst", "relief")}
+    spacing = {"spacing": list(ground.spacing)}
+    return Fitted({"generator": name, **kept, **matched, **numbers, **spacing}, law, found)

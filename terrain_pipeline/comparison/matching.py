@@ -1,0 +1,71 @@
+"""Find the H and relief at which a generator's tiles follow a power law."""
+
+import math
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq
+
+from terrain_pipeline.comparison.ground import Ground
+from terrain_pipeline.comparison.scales import PowerLaw
+from terrain_pipeline.generators.generate import generate
+from terrain_pipeline.statistics.tiles import measure_tiles
+
+Parameters = dict[str, Any]
+
+HURST_RANGE = (0.01, 0.99)
+_SIZE, _SEEDS = 513, 8
+_LAGS = 2 ** np.arange(8)
+_LONGEST_FIRST_LAG = 8
+
+
+def _axis_mean(spacing: tuple[float, ...], hurst: float) -> float:
+    """The mean of distance^2H along the two axes, over that of their geometric mean."""
+    return math.cosh(hurst * math.log(spacing[0] / spacing[-1]))
+
+
+def by_theory(ground: Ground, law: PowerLaw, name: str, options: Mapping[str, Any]) -> Parameters:
+    """For true fBm, whose mean squared second difference is (4 - 4^H) times that of the first."""
+    if options:
+        return by_trial(ground, law, name, options)
+    hurst = min(max(law.hurst, HURST_RANGE[0]), HURST_RANGE[1])
+    first = law.structure / (4 - 4**hurst) / _axis_mean(ground.spacing, hurst)
+    relief = math.sqrt(first) * (law.scale_max / law.length) ** hurst
+    return {"hurst": hurst, "relief": relief, "relief_length": law.scale_max}
+
+
+def by_trial(ground: Ground, law: PowerLaw, name: str, options: Mapping[str, Any]) -> Parameters:
+    """For any generator: the nominal H at which its tiles measure as `law` does."""
+    cell = math.sqrt(math.prod(ground.spacing))
+    # Far above the cell, a generator looks the same on a coarser grid, which is quicker to make.
+    stride = 2 ** max(0, math.ceil(math.log2(law.scale_min / cell / _LONGEST_FIRST_LAG) - 0.01))
+    spacing = [step * stride for step in ground.spacing]
+    lengths = _LAGS * cell * stride
+    inside = (lengths > law.scale_min / 1.4) & (lengths < law.scale_max * 1.4)
+    lengths, weights = lengths[inside], 1 / lengths[inside]
+    # A whole number of octaves above the cell, and above the range: with a set number of octaves,
+    # gradient noise has none longer.
+    relief_length = ground.spacing[-1] * 2 ** round(math.log2(4 * law.scale_max / cell))
+    grid = {"size": _SIZE, "spacing": spacing, "relief_length": relief_length}
+
+    @cache
+    def misfit(hurst: float) -> tuple[float, float]:
+        """The slope and the mean of the log of the tiles' structure function over the law's."""
+        tiles = generate(name, hurst=hurst, seed=range(_SEEDS), relief=1, **grid, **options)
+        values = measure_tiles(tiles.values, spacing, ["structure_function"])["structure_function"]
+        logs = np.log(values.mean(axis=0)[inside] / law.at(lengths))
+        slope = np.polyfit(np.log(lengths), logs, 1, w=np.sqrt(weights))[0]
+        return slope, float(np.average(logs, weights=weights))
+
+    low, high = HURST_RANGE
+    with np.errstate(all="ignore"):
+        if not np.isfinite(misfit(low)).all():
+            raise ValueError(f"{name} with these options is flat or void at the scales of the fit")
+    if misfit(low)[0] * misfit(high)[0] < 0:
+        hurst = brentq(lambda each: misfit(each)[0], low, high, xtol=1e-3)
+    else:
+        hurst = min(HURST_RANGE, key=lambda each: abs(misfit(each)[0]))
+    relief = math.exp(-misfit(hurst)[1] / 2)
+    return {"hurst": hurst, "relief": relief, "relief_length": relief_length}
