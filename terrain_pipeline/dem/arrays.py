@@ -1,7 +1,7 @@
 """Rasters that are bare arrays: .npy, .r16, and the sample."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
@@ -85,4 +85,5 @@ def open_sample(source: str, voids: tuple[float, ...]) -> Raster:
         dy, dx, north, west = (float(archive[key]) for key in ("dy", "dx", "ymin", "xmin"))
         rows, columns = archive["elevation"].shape
     axes = Axis(north - dy / 2, -dy, rows), Axis(west + dx / 2, dx, columns)
-    return _raster(_ArrayCells(path, voids), axes=axes, crs=LONGITUDE_LATITUDE)
+    raster = _raster(_ArrayCells(path, voids), axes=axes, crs=LONGITUDE_LATITUDE)
+    return replace(raster, name=source.lower())

@@ -81,6 +81,20 @@ def _name(tenths: int, south: int, west: int) -> str:
     return f"Copernicus_DSM_COG_{tenths}_{place}_DEM.tif"
 
 
+def _keep(content: bytes, path: Path) -> None:
+    from terrain_pipeline.dem.access import opened
+
+    partial = path.with_suffix(f".{uuid.uuid4().hex}.part")
+    try:
+        partial.write_bytes(content)
+        # Where a server states no length, only the last cell shows that the answer was whole.
+        with opened(str(partial), "the answer") as tile:
+            tile.read(1, window=((tile.height - 1, tile.height), (tile.width - 1, tile.width)))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
 def _fetch(url: str, path: Path) -> None:
     """Put the whole tile at `path`, or nothing if the server has none."""
     for wait in _WAITS:
@@ -88,6 +102,11 @@ def _fetch(url: str, path: Path) -> None:
         try:
             with urlopen(url, timeout=60) as response:
                 content = response.read()
+            if not content.startswith(_TIFF):
+                cause = "the answer was not a GeoTIFF"
+                break
+            _keep(content, path)
+            return
         except HTTPError as error:
             error.close()
             if error.code == 404:
@@ -97,17 +116,6 @@ def _fetch(url: str, path: Path) -> None:
                 break
         except (OSError, HTTPException) as error:
             cause = "the connection was cut" if isinstance(error, HTTPException) else str(error)
-        else:
-            if not content.startswith(_TIFF):
-                cause = "the answer was not a GeoTIFF"
-                break
-            partial = path.with_suffix(f".{uuid.uuid4().hex}.part")
-            try:
-                partial.write_bytes(content)
-                partial.replace(path)
-            finally:
-                partial.unlink(missing_ok=True)
-            return
     raise OSError(
         f"could not fetch {path.name} ({cause}): try again, or set TERRAIN_COPERNICUS_URL to a "
         "mirror. The tiles fetched so far are kept"

@@ -12,6 +12,10 @@ def is_url(location: str) -> bool:
     return location.lower().startswith(("http://", "https://"))
 
 
+def is_zarr(path: Path) -> bool:
+    return (path / "zarr.json").is_file() or (path / ".zgroup").is_file()
+
+
 def short_name(location: str) -> str:
     """The file's name, without the folders, password or signature that may be private."""
     return Path(urlsplit(location).path if is_url(location) else location).name
@@ -27,7 +31,7 @@ def expand(source: str) -> list[str]:
             "give the file's https URL, or download it"
         )
     path = Path(source).expanduser().absolute()
-    if path.is_dir() and not (path / "hdr.adf").exists():  # an ArcInfo grid is a folder
+    if path.is_dir() and not (is_zarr(path) or (path / "hdr.adf").exists()):  # an ArcInfo grid
         raise ValueError(f"{source} is a folder: give as source a glob such as {source}/*.tif")
     if path.exists():
         return [str(path)]

@@ -161,8 +161,8 @@ def _axis(
         return math.ceil(low - _ALIGNED), math.floor(high + _ALIGNED)
 
     first, last = cells(cover or _extent(*axes))
-    if cover is not None:
-        last -= 1  # the far edge belongs to the next tile
+    if cover is not None and min(abs(anchor + last * step - end) for end in cover) < abs(step) / 4:
+        last -= 1  # a centre on the far edge belongs to the next tile
     if limits is not None:
         low, high = cells(limits)
         first, last = max(first, low), min(last, high)

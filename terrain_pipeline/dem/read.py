@@ -34,8 +34,8 @@ def read_dem(
 ) -> xr.DataArray:
     """An elevation model in float32 metres on ``(y, x)``, with row 0 north and NaN for voids.
 
-    `source` is a path or an https URL of any raster that GDAL reads, a ``.npy`` or ``.r16`` file,
-    a list or glob of adjoining tiles, ``sample:jacksboro``, or ``copernicus30`` or
+    `source` is a path or an https URL of any raster that GDAL reads, a ``.npy``, ``.r16`` or
+    ``.zarr``, a list or glob of adjoining tiles, ``sample:jacksboro``, or ``copernicus30`` or
     ``copernicus90`` with `bounds`. The coordinates stay in the file's CRS, which is attached as
     rioxarray does it; `ground_spacing` gives the metres. Nothing is resampled. Past 2^25 cells the
     result is a lazy dask array.

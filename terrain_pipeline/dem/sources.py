@@ -4,10 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from terrain_pipeline.dem import arrays, copernicus
-from terrain_pipeline.dem.locations import expand, is_url, short_name
+from terrain_pipeline.dem.locations import expand, is_url, is_zarr, short_name
 from terrain_pipeline.dem.options import DemOptions
 from terrain_pipeline.dem.raster import Axis, Raster
 from terrain_pipeline.dem.sidecar import read_sidecar, sidecar_path
+from terrain_pipeline.dem.zarr_grid import open_zarr
 from terrain_pipeline.grid.crs import horizontal_crs, parse_crs
 from terrain_pipeline.grid.units import metres_in
 
@@ -41,6 +42,8 @@ def source_files(options: DemOptions) -> list[Path]:
     for location in _locations(options):
         if _is_sample(location):
             files.append(arrays.sample_path(location))
+        elif not is_url(location) and is_zarr(Path(location)):
+            files += sorted(Path(location).rglob("*"))
         elif not is_url(location):
             files += [Path(location), sidecar_path(Path(location))]
             if not location.lower().endswith(_BARE):
@@ -69,6 +72,8 @@ def _open(location: str, options: DemOptions) -> Raster:
     if not is_url(location):
         if path.is_file() and path.stat().st_size == 0:
             raise OSError(f"{name} is empty: give a whole elevation grid as source")
+        if is_zarr(path):
+            return open_zarr(path, options, voids)
         sidecar = read_sidecar(path)
     elif name.lower().endswith(_BARE):
         raise ValueError(f"{name} cannot be read from a URL: download it")

@@ -26,18 +26,30 @@ def write_npy(elevation: xr.DataArray, path: Path, style: Style) -> None:
             file.write(band.data)
 
 
+def _described_axes(elevation: xr.DataArray) -> dict[str, xr.Variable]:
+    """The coordinates y and x, with the CF attributes by which GDAL and others find a grid."""
+    crs = crs_of(elevation)
+    known = ATTRIBUTES if crs is None else axis_attributes(crs)
+    return {
+        dim: xr.Variable(
+            dim,
+            elevation[dim].values,
+            {"standard_name": f"projection_{dim}_coordinate"} | known[dim] | elevation[dim].attrs,
+        )
+        for dim in ("y", "x")
+        if dim in elevation.indexes
+    }
+
+
 def write_netcdf(elevation: xr.DataArray, path: Path, style: Style) -> None:
     dataset = elevation.astype(np.float32, copy=False).to_dataset(name="elevation").drop_encoding()
-    heights, crs = dataset["elevation"], crs_of(elevation)
+    heights, crs = dataset.variables["elevation"], crs_of(elevation)
     heights.attrs = heights.attrs | ATTRIBUTES["elevation"]
-    axes = ATTRIBUTES if crs is None else axis_attributes(crs)
-    for dim in {"y", "x"} & set(heights.dims) & set(heights.coords):
-        # GDAL finds the grid by these names.
-        name = {"standard_name": f"projection_{dim}_coordinate"}
-        dataset[dim].attrs = name | axes[dim] | dataset[dim].attrs
+    for dim, axis in _described_axes(elevation).items():
+        dataset[dim] = axis
         dataset[dim].encoding["_FillValue"] = None
     if crs is not None:
-        heights.attrs["grid_mapping"] = GRID_MAPPING
+        dataset["elevation"].attrs["grid_mapping"] = GRID_MAPPING
         dataset = dataset.drop_vars(GRID_MAPPING, errors="ignore")
         dataset[GRID_MAPPING] = (), 0, horizontal_crs(crs).to_cf()
     dataset.assign_attrs(Conventions="CF-1.8").to_netcdf(path, engine="h5netcdf")
@@ -46,4 +58,5 @@ def write_netcdf(elevation: xr.DataArray, path: Path, style: Style) -> None:
 def write_store(elevation: xr.DataArray, path: Path, style: Style) -> None:
     from terrain_pipeline.export.zarr_store import write_zarr
 
-    write_zarr(elevation.assign_attrs(STORE_MARK), path)
+    labelled = elevation.assign_attrs(STORE_MARK).assign_coords(_described_axes(elevation))
+    write_zarr(labelled, path)

@@ -1,5 +1,6 @@
 """Shaded relief pictures of plain arrays, with neither xarray nor matplotlib."""
 
+import math
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import distribution
@@ -15,6 +16,8 @@ _GAMMA = 2.2
 # The median slope at which a sun 45 degrees high shows the most form without black shadows.
 _CLEAREST_SLOPE = 0.42
 _AMBIENT = 0.05
+# The cells that are shaded at a time, and about as many as are sampled for their slopes.
+_BAND_CELLS = 2**17
 
 
 @cache
@@ -30,12 +33,14 @@ def _palette() -> NDArray[np.float32]:
     return colours
 
 
+def _range(heights: NDArray[np.float32]) -> tuple[float, float]:
+    return float(np.fmin.reduce(heights, axis=None)), float(np.fmax.reduce(heights, axis=None))
+
+
 def _tints(
     heights: NDArray[np.float32], height_range: Sequence[float] | None, sea_level: float | None
 ) -> NDArray[np.float32]:
-    if height_range is None:
-        height_range = np.fmin.reduce(heights, axis=None), np.fmax.reduce(heights, axis=None)
-    low, high = height_range
+    low, high = _range(heights) if height_range is None else height_range
     shore = low if sea_level is None else max(low, sea_level)
     rows = np.clip(128 + (heights - shore) * (128 / max(high - shore, 1e-12)), 128, 255)
     if sea_level is not None:
@@ -61,7 +66,10 @@ def height_colours(
 
 def clearest_exaggeration(heights: ArrayLike, spacing: Sequence[float]) -> float:
     """The vertical exaggeration at which shading shows this surface best."""
-    south, east = np.array(np.gradient(np.asarray(heights, np.float32), *spacing))[:, ::3, ::3]
+    z = np.asarray(heights, np.float32)
+    step = max(3, math.isqrt(z.size // _BAND_CELLS))
+    south = (z[2::step, 1:-1:step] - z[:-2:step, 1:-1:step]) / (2 * spacing[0])
+    east = (z[1:-1:step, 2::step] - z[1:-1:step, :-2:step]) / (2 * spacing[1])
     slopes = np.hypot(south, east)
     slopes = slopes[slopes > 0]  # a sea would otherwise set the light for its coast
     return _CLEAREST_SLOPE / float(np.median(slopes)) if slopes.size else 1.0
@@ -96,18 +104,30 @@ def shaded_relief(
         raise ValueError(f"max_size: must be at least 1 pixel, not {max_size}")
     extent = np.multiply(shape, spacing)
     pixel = max(min(spacing), extent.max() / max_size)
-    # At least 1.5 samples a pixel are kept, which the final resize then averages.
-    dy, dx = np.clip(pixel / 1.5 // np.asarray(spacing), 1, np.array(shape) // 2).astype(int)
+    # One or two samples a pixel are kept, which the final resize then averages.
+    dy, dx = np.clip(pixel // np.asarray(spacing), 1, np.array(shape) // 2).astype(int)
     sampled = np.asarray(heights[::dy, ::dx], np.float32)
     valid = np.isfinite(sampled)
-    sampled = np.where(valid, sampled, np.nan)
+    if not valid.all():
+        sampled = np.where(valid, sampled, np.nan)
     steps = (float(spacing[0] * dy), float(spacing[1] * dx))
 
     if exaggeration is None:
         exaggeration = clearest_exaggeration(sampled, steps)
-    light = _light(sampled * np.float32(exaggeration), steps)
-    linear = 0.5 * light if grey else _tints(sampled, height_range, sea_level) * light[..., None]
-    picture = Image.fromarray(_encode(linear))
+    if height_range is None:
+        height_range = _range(sampled)
+    pixels = np.empty(sampled.shape + (() if grey else (3,)), np.uint8)
+    band = max(8, _BAND_CELLS // sampled.shape[1])
+    for top in range(0, len(sampled), band):
+        own, above = slice(top, top + band), min(top, 1)
+        around = sampled[top - above : own.stop + 1] * np.float32(exaggeration)
+        light = _light(around, steps)[above : above + band]
+        pixels[own] = _encode(
+            0.5 * light
+            if grey
+            else _tints(sampled[own], height_range, sea_level) * light[..., None]
+        )
+    picture = Image.fromarray(pixels)
     if not valid.all():
         picture.putalpha(Image.fromarray(valid.astype(np.uint8) * 255))
     rows, columns = np.maximum(np.rint(extent / pixel), 1).astype(int).tolist()

@@ -53,10 +53,11 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Range", f"bytes {first}-{first + len(content) - 1}/{size}")
         else:
             self.send_response(200)
-        self.send_header("Content-Length", str(len(content)))
+        if fault != "cut with no length":
+            self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         if self.command == "GET":
-            self.wfile.write(content[: len(content) // 2] if fault == "cut" else content)
+            self.wfile.write(content[: len(content) // 2] if "cut" in str(fault) else content)
 
     do_HEAD = do_GET
 

@@ -61,6 +61,12 @@ def test_open_sea_is_void_and_is_not_asked_for_again(publish, server):
     assert dem[:, 60:].isnull().all()
 
 
+def test_tile_whose_edges_are_whole_degrees_is_read_whole(heights, save):
+    grid = {"crs": "EPSG:4326", "step": (-1 / 40, 1 / 50), "corner": (47, 7)}
+    save(heights, "Copernicus_DSM_COG_30_N46_00_E007_00_DEM.tif", **grid)
+    assert_allclose(tp.read_dem("copernicus90", bounds=(7, 46, 8, 47)), heights)
+
+
 def test_nothing_but_sea_is_refused_and_not_remembered(publish):
     with pytest.raises(ValueError, match="open sea"):
         tp.read_dem("copernicus30", bounds=ALPS)
@@ -87,7 +93,8 @@ def test_bounds_cross_the_antimeridian(publish):
 
 
 @pytest.mark.parametrize(
-    ("fault", "cause"), [(503, "HTTP 503"), ("cut", "connection was cut")], ids=["503", "cut"]
+    ("fault", "cause"),
+    [(503, "HTTP 503"), ("cut", "connection was cut"), ("cut with no length", "cut short")],
 )
 def test_passing_fault_is_retried_and_a_lasting_one_is_never_sea(publish, server, fault, cause):
     server.faults[publish("N46_00_E007_00", 46, 7)] = [fault] * 5

@@ -15,7 +15,7 @@ import terrain_pipeline as tp
 from terrain_pipeline.export import files, geotiff, placement
 from terrain_pipeline.export.files import write
 
-RASTERS = ["a.tif", "a.nc", "a.npy", "a.r16", "a.png"]
+RASTERS = ["a.tif", "a.nc", "a.npy", "a.zarr", "a.r16", "a.png"]
 
 
 @pytest.fixture
@@ -87,7 +87,7 @@ def test_raster_reads_back_with_its_place_spacing_and_voids(tile, tmp_path, name
     given = {"south-up": tile[::-1].T, "bare": tile.values}.get(kind, expected)
     write_raster(given, tmp_path / name)
     found = tp.read_dem(tmp_path / name)
-    assert_allclose(found, expected, rtol=0, atol=0.01 if name in RASTERS[3:] else 0)
+    assert_allclose(found, expected, rtol=0, atol=0.01 if name in RASTERS[-2:] else 0)
     assert_allclose(tp.ground_spacing(found), tp.ground_spacing(expected), rtol=1e-7)
     for dim in "yx":
         assert_allclose(found[dim], expected[dim], atol=1e-7)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from terrain_pipeline.export import picture as drawing
 from terrain_pipeline.export.picture import height_colours, shaded_relief
 
 CONE = -np.hypot(*np.ogrid[-20:21, -20:21])
@@ -33,6 +34,12 @@ def test_voids_alone_are_transparent(shore):
     assert_array_equal(picture.getchannel("A"), 255 * (shore < CONE))
 
 
+def test_bands_leave_no_seam(monkeypatch):
+    whole = shaded_relief(CONE, (1, 1), exaggeration=1)
+    monkeypatch.setattr(drawing, "_BAND_CELLS", 1)
+    assert_array_equal(shaded_relief(CONE, (1, 1), exaggeration=1), whole)
+
+
 def test_land_lightens_with_height_and_sea_is_blue():
     colours = height_colours(np.arange(-100, 101, 10), sea_level=0).astype(float)
     assert (np.diff(colours[11:] @ [0.2126, 0.7152, 0.0722]) > 0).all()
@@ -47,7 +54,8 @@ def test_fixed_range_and_exaggeration_make_pictures_comparable():
 
 def test_drawing_loads_neither_matplotlib_nor_xarray():
     code = (
-        "import sys, numpy; from terrain_pipeline.export.picture import shaded_relief;"
+        "import sys, numpy; from terrain_pipeline.export import picture as drawing
+from terrain_pipeline.export.picture import shaded_relief;"
         "shaded_relief(numpy.eye(3), (1, 1)); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
