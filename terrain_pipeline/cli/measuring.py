@@ -21,6 +21,7 @@ _PICTURES = (".png", ".svg", ".pdf")
 _PLOTTED = ["structure_function", "power_spectrum"]
 _DRAWN_GROUPS = 10
 _TABLE_WIDTH = 100
+_NOTABLE_DRIFT = 0.05
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,11 @@ def _verdict(scaling: xr.Dataset, named: bool) -> str:
         "uncorrelated": f"the heights are uncorrelated: the slope is {value}",
         "curved": f"H averages {value}, but local H curves",
     }
-    return f"From {low} to {high} m{', as named,' * named} {meaning[regime]}."
+    drift = scaling["drift"].item()
+    caveat = (
+        f" Local H drifts by {drift:+.2f} an octave there." if abs(drift) > _NOTABLE_DRIFT else ""
+    )
+    return f"From {low} to {high} m{', as named,' * named} {meaning[regime]}.{caveat}"
 
 
 def measure_stack(dataset: xr.Dataset, request: Request) -> None:

@@ -18,7 +18,7 @@ from terrain_pipeline.statistics.family import (
 
 Cells = NDArray[np.int32]
 # A depression is not local, so pieces are large enough for a whole one-arc-second tile.
-_SIDE = 3700
+LARGEST_PIECE = 3700
 
 
 def fill_depressions(tiles: Heights) -> Heights:
@@ -57,7 +57,7 @@ def _finish(grid: Grid, counts: Floats) -> Values:
     return {"depression_share": counts[:, 0] / counts[:, 1]}
 
 
-FAMILY = Family(_describe, (Summary(_count, side=_SIDE),), _finish)
+FAMILY = Family(_describe, (Summary(_count, side=LARGEST_PIECE),), _finish)
 
 
 @kernel

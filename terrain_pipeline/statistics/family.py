@@ -94,6 +94,8 @@ class Piece:
 
     def owned(self, halo: int = 0) -> Heights:
         """The heights that the piece owns, and `halo` more to the south and east."""
+        if self.heights.shape[1:] == (self.rows, self.columns):
+            return self.heights
         return as_heights(self.heights[:, : self.rows + halo, : self.columns + halo])
 
 
@@ -101,7 +103,7 @@ def _total(summaries: Floats) -> Floats:
     return np.asarray(np.sum(summaries, axis=0))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Summary:
     """A reduction of a piece to float64 numbers, with a tile along their first axis."""
 

@@ -28,7 +28,7 @@ def _summarise(window: NDArray[Any], plan: Plan, step: int) -> NDArray[np.object
     return block
 
 
-def _finish(*blocks: NDArray[np.object_], plan: Plan, record: np.dtype[Any]) -> NDArray[Any]:
+def _finish(*blocks: NDArray[Any], plan: Plan, record: np.dtype[Any]) -> NDArray[Any]:
     """A block of records that hold every statistic of a block of tiles."""
     shape = blocks[0].flat[0][0]
     values = unstack(plan.finish([block.flat[0][1] for block in blocks]), shape)

@@ -13,6 +13,8 @@ from terrain_pipeline.threads import spread
 
 # The pixels in one thread's task: enough to hide Python's overhead, and few enough for the cache.
 _TASK_PIXELS = 1_200_000
+# Fewer take less time than starting threads.
+_THREAD_PIXELS = 500_000
 
 
 class Plan:
@@ -36,6 +38,8 @@ class Plan:
             with np.errstate(all="ignore"):  # infinite heights are voids
                 return summary.reduce(piece)
 
+        if piece.heights.size < _THREAD_PIXELS:
+            return [reduce(summary) for summary in summaries]
         return spread(reduce, summaries)
 
     def finish(self, results: Sequence[Sequence[Floats]]) -> Values:

@@ -79,7 +79,7 @@ class Curve:
             drift, drift_error = response @ data, math.sqrt(response**2 @ variances)
         # Local H is a mean over an octave, so it can stay in the band for two octaves while a
         # steep drift carries the terrain out of it at both ends.
-        slides = abs(drift) > max(_TOLERANCE, 3 * drift_error)
+        slides = abs(drift) > max(_TOLERANCE, 2 * drift_error)
         steady = not slides and bool(np.all(np.abs(local - means[k]) <= _TOLERANCE))
         ends = self.lags[inside]
         return Fit(ends[0], 2 * ends[-1], means[k], precision[k] ** -0.5, drift, steady)

@@ -8,6 +8,7 @@ work.
 """
 
 import math
+import threading
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -28,7 +29,7 @@ from terrain_pipeline.statistics.pieces import cuts
 from terrain_pipeline.statistics.sums import add
 
 # The H at which the aliased spectrum is tabulated.
-TABULATED = np.array([0.001, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 1.0, 1.3, 2.0])
+TABULATED = np.array([1e-6, 0.002, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 1.2, 2])
 _TABULATED_MODES = 200
 # Voids may scale a covariance up by this much. Beyond it, too few pairs of points are left.
 _MAX_VOID_GAIN = 30.0
@@ -99,8 +100,8 @@ def _rings(rows: int, columns: int, aspect: float, ndim: int) -> Rings:
         (height, width),
         runs[runs[:, 0] >= 0].astype(np.int64),
         np.repeat(weights, 2).astype(np.float32),
-        modes,
-        np.bincount(ring + 1, weights, len(centres) + 1)[1:],
+        modes.astype(np.float64),
+        np.bincount(ring + 1, weights, len(centres) + 1)[1:].astype(np.float64),
         np.log(centres),
         model,
     )
@@ -115,12 +116,25 @@ def _hann(points: int) -> NDArray[np.float32]:
     return np.hanning(max(points, 0) + 2)[1:-1].astype(np.float32)
 
 
+_kept = threading.local()
+
+
+def _zeros(shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """Zeros in memory that this thread keeps: fresh pages would cost as much as the transform."""
+    size = math.prod(shape)
+    if len(getattr(_kept, "buffer", ())) <= size:
+        _kept.buffer = np.empty(size + 1, np.float32)
+    zeros: NDArray[np.float32] = _kept.buffer[:size].reshape(shape)
+    zeros.fill(0)
+    return zeros
+
+
 def _ring_power(piece: Piece) -> Floats:
     """For each tile: the rings' power, then the window's energy and the power that voids spread."""
     tiles, grid = piece.owned(halo=2), piece.grid
     rings, down, count = rings_of(grid), grid.ndim - 1, len(tiles)
     windows = _hann(tiles.shape[1] - 2 * down), _hann(tiles.shape[2] - 2)
-    folded, energy = np.zeros((count, *rings.shape), np.float32), np.zeros((count, 2))
+    folded, energy = _zeros((count, *rings.shape)), np.zeros((count, 2))
     _fold(folded, energy, tiles, *windows, down, down / aspect_of(grid, _ASPECT_STEPS) ** 2)
     spectra = scipy.fft.rfft2(folded)
     out = np.zeros((count, len(rings.modes) + 2))
@@ -169,10 +183,12 @@ RING_POWER = Summary(_ring_power, halo=2)
 def ring_power(grid: Grid, sums: Floats) -> Floats:
     """The rings' part of `sums`, which is NaN where the noise from voids drowns a ring."""
     rings, power = rings_of(grid), sums[:, :ENERGY]
+    if not np.count_nonzero(sums[:, LEAKED]) and rings.modes.all():
+        return power.copy()
     noise = sums[:, LEAKED, None] * (rings.flat / np.sqrt(rings.modes))
     # Noise is judged against the next ring up too, or only rings that it lifted would be kept.
-    clear = noise < _MAX_VOID_NOISE * power
-    clear[:, :-1] &= noise[:, :-1] < _MAX_VOID_NOISE * _RING_STEP * power[:, 1:]
+    clear = noise <= _MAX_VOID_NOISE * power
+    clear[:, :-1] &= noise[:, :-1] <= _MAX_VOID_NOISE * _RING_STEP * power[:, 1:]
     return np.where(clear, power, np.nan)
 
 

@@ -6,6 +6,7 @@ octaves that they explain, and taken off.
 """
 
 import math
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,14 @@ from terrain_pipeline.statistics.family import Floats, Integers
 
 _BLUR, _NOISE = 2, 3
 # The accounts to try: the lag from which each holds, since a resampling filter is Gaussian only
-# from a distance, and its rival sets of effects. The last serves even if it does not fit.
-_SINGLE = ((_BLUR,), (_NOISE,))
-_ACCOUNTS = ((1, _SINGLE), (2, _SINGLE), (2, ((_BLUR, _NOISE),)), (4, _SINGLE))
+# from a distance, and its rival sets of effects.
+_SINGLE, _BOTH = ((_BLUR,), (_NOISE,)), ((_BLUR, _NOISE),)
+_ACCOUNTS = ((1, _SINGLE), (2, _SINGLE), (1, _BOTH), (2, _BOTH), (4, _SINGLE))
+# No model is exact on a huge raster, so a second round allows it this relative error at each lag.
+_MODEL_ERRORS = (0, 0.003)
+# How far local H at the finest octave may be below and above what the sensor implies. Without
+# this, a wide blur would explain away any terrain that curves. Filters with sharp edges read high.
+_BELOW, _ABOVE = 0.1, 0.4
 _SPAN = 8
 # The log amplitude, H, the blur in cells, and the noise as a share of the amplitude.
 _LOWEST, _GUESS, _HIGHEST = np.array([[-50, 0.02, 1e-3, 0], [0, 0.5, 0.5, 0.1], [50, 1.9, 2, 1e4]])
@@ -46,7 +52,7 @@ def _blurred(lags: Floats, hurst: float, blur: float, ndim: int) -> Floats:
     A blurred power of distance is a moment of the noncentral chi distribution.
     """
     if blur == 0:
-        return lags ** (2 * hurst)
+        return np.asarray(lags ** (2 * hurst))
     hurst += 1e-6 * (abs(hurst - 1) < 1e-7)  # the limit at 1 is finite, and the formula 0 / 0
     spread = 4 * blur**2
     near, far, none = (_moment((k * lags) ** 2 / spread, hurst, ndim / 2) for k in (1, 2, 0))
@@ -68,14 +74,13 @@ def _fit(
     ndim: int,
     start: int,
     effects: tuple[int, ...],
-) -> tuple[float, Sensor]:
-    """The misfit, as chi-squared, and the sensor that has those `effects` alone."""
+) -> tuple[float, float, Sensor]:
+    """Fit a sensor that has those `effects` alone.
+
+    Returns chi-squared, how far the finest octave's local H is above the model's, and the sensor.
+    """
     inside = (lags >= start) & (lags <= _SPAN * start)
     part, lengths = covariance[np.ix_(inside, inside)], lags.astype(np.float64)
-    if (
-        start == _ACCOUNTS[-1][0]
-    ):  # on a huge raster no model is exact: no lag may outweigh the rest
-        part = part + 0.002**2 * np.eye(len(part))
     whiten = np.linalg.inv(np.linalg.cholesky(part))
     free, unit = [0, 1, *effects], values[inside][0] / start
 
@@ -101,10 +106,12 @@ def _fit(
     slopes = [(excess(found.x + step) - added) / 1e-5 for step in 1e-5 * np.eye(len(free))]
     response = np.zeros((len(lags), len(lags)))
     response[:, inside] = np.transpose(slopes) @ np.linalg.pinv(found.jac) @ whiten
-    amplitude, _, blur, noise = parameters(found.x)
+    amplitude, hurst, blur, noise = parameters(found.x)
+    finest = (_blurred(lengths[:2], hurst, blur, ndim) + noise) / values[:2]
     # White noise adds six times its variance to a squared second difference.
     deviation = math.sqrt(amplitude * noise / 6)
-    return 2 * found.cost, Sensor(start, lags[inside][-1], blur, deviation, added, response)
+    sensor = Sensor(start, lags[inside][-1], blur, deviation, added, response)
+    return 2 * found.cost, math.log(finest[0] / finest[1], 4), sensor
 
 
 def _line_misfit(lags: Integers, values: Floats, covariance: Floats) -> float:
@@ -119,24 +126,18 @@ def find_sensor(lags: Integers, values: Floats, covariance: Floats, ndim: int) -
     needed = np.array([1, 2, 3, 4, 6, 8])
     if not np.isin(needed, lags).all():
         return None
-    # A sensor bends the curve most at the finest lags. A bend further up is the terrain's own.
-    octaves = np.isin(lags, (1, 2, 4, 8))
-    bends = -np.diff(np.log(values[octaves]), 2)
-    least, most = 4 * min(bends.min(), 0), 2 * max(bends.max(), 0)
     straight = _line_misfit(lags, values, covariance)
-
-    for start, rivals in _ACCOUNTS:
+    for error, (start, rivals) in product(_MODEL_ERRORS, _ACCOUNTS):
         count = np.sum((lags >= start) & (lags <= _SPAN * start))
         if (freedom := count - 2 - len(rivals[0])) < 2:
             continue
-        fits = [_fit(lags, values, covariance, ndim, start, effects) for effects in rivals]
-        misfit, sensor = min(fits, key=lambda fit: fit[0])
-        if start == 1 and straight < min(misfit + chdtri(1, 0.005), chdtri(count - 2, 0.001)):
+        allowed = covariance + error**2 * np.eye(len(lags))
+        fits = [_fit(lags, values, allowed, ndim, start, effects) for effects in rivals]
+        misfit, above, sensor = min(fits, key=lambda fit: fit[0])
+        needless = straight < min(misfit + chdtri(1, 0.005), chdtri(count - 2, 0.001))
+        if start == 1 and needless:
             return None
-        if not np.all(sensor.excess < values):
-            continue
-        correction = np.diff(np.log(values / (values - sensor.excess))[octaves])[-1]
-        explains = start == _ACCOUNTS[-1][0] or misfit < chdtri(freedom, 0.01)
-        if explains and (start == 1 or least <= correction <= most):
+        explains = misfit < chdtri(freedom, 0.01) and -_BELOW <= above <= _ABOVE
+        if explains and np.all(sensor.excess < values):
             return sensor
     return None

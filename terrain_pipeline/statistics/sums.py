@@ -6,6 +6,7 @@ may be reordered: the differences stay exact, which keeps centimetres at 8,000 m
 """
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,5 +26,5 @@ def columns_of(width: int) -> Columns:
 
 
 @reduction
-def add(total: float, term: float) -> float:
+def add(total: Any, term: Any) -> Any:
     return total + term
