@@ -41,6 +41,12 @@ class Fitted:
     law: PowerLaw
     scaling: xr.Dataset
 
+    def summary(self) -> dict[str, Any]:
+        """The parameters, and what the terrain measures over the scales of the fit."""
+        law = self.law
+        measured = {"hurst_estimate": law.hurst, "regime": self.scaling["regime"].item()}
+        return self.parameters | {"scale_min": law.scale_min, "scale_max": law.scale_max} | measured
+
     def notes(self) -> list[str]:
         """Where the fit falls short, in sentences."""
         notes = []

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from terrain_pipeline.export.picture import height_colours
+from terrain_pipeline.export.picture import clearest_exaggeration
+from terrain_pipeline.grid.hillshade import hillshade
 from terrain_pipeline.report.document import Figure
 
 Trace = dict[str, Any]
@@ -32,10 +33,10 @@ def numbers(values: ArrayLike) -> list[float | None]:
     return [float(f"{value:.5g}") if math.isfinite(value) else None for value in listed]
 
 
-def grid(values: NDArray[Any]) -> dict[str, str]:
+def grid(values: NDArray[Any], dtype: str = "f4") -> dict[str, str]:
     """A 2-D array in plotly's binary form."""
-    data = base64.b64encode(values.astype("<f4").tobytes()).decode()
-    return {"dtype": "f4", "bdata": data, "shape": f"{values.shape[0]},{values.shape[1]}"}
+    data = base64.b64encode(values.astype("<" + dtype).tobytes()).decode()
+    return {"dtype": dtype, "bdata": data, "shape": f"{values.shape[0]},{values.shape[1]}"}
 
 
 def axis(title: str, log: bool = False, **more: Any) -> dict[str, Any]:
@@ -78,6 +79,11 @@ def banded(
     return [band | fill | {"showlegend": False}, line(name, along, middle, colour, **more)]
 
 
+def _shade(heights: NDArray[Any], spacing: Sequence[float]) -> NDArray[Any]:
+    light = hillshade(heights * clearest_exaggeration(heights, spacing), spacing)
+    return np.asarray(np.nan_to_num(light, nan=0.7) * 255)
+
+
 def surfaces(heights: Mapping[str, NDArray[Any]], spacing: Sequence[float]) -> Figure:
     """A view that turns with the mouse, with a button for each of some equal grids."""
     shape = np.array(next(iter(heights.values())).shape)
@@ -88,8 +94,7 @@ def surfaces(heights: Mapping[str, NDArray[Any]], spacing: Sequence[float]) -> F
     width, span = float(max(north[-1], east[-1])), max(high - low, 1e-9)
     exaggeration = float(f"{0.16 * width / span:.1g}")
     unit, metres = ("km", 1000) if width > 3000 else ("m", 1)
-    levels = np.linspace(0, 1, 17)
-    tints = ["rgb({},{},{})".format(*rgb) for rgb in height_colours(levels).tolist()]
+    mesh_spacing = (steps * spacing).tolist()
     traces = [
         {
             "type": "surface",
@@ -98,10 +103,13 @@ def surfaces(heights: Mapping[str, NDArray[Any]], spacing: Sequence[float]) -> F
             "x": numbers(east / metres),
             "y": numbers(north[::-1] / metres),
             "z": grid(z),
-            "colorscale": list(zip(levels.tolist(), tints, strict=True)),
+            # Plotly's own lighting ignores the aspect ratio, so the shade is painted on.
+            "surfacecolor": grid(_shade(z, mesh_spacing), "u1"),
+            "colorscale": [[0, "#26221e"], [0.6, "#a39782"], [1, "#fbf6ea"]],
+            "cmin": 0,
+            "cmax": 255,
             "showscale": False,
-            "lighting": {"ambient": 0.45, "diffuse": 0.75, "specular": 0, "roughness": 1},
-            "lightposition": {"x": -1e4, "y": 1e4, "z": 3e3},
+            "lighting": {"ambient": 1, "diffuse": 0, "specular": 0, "fresnel": 0},
             "contours": {key: {"highlight": False} for key in "xyz"},
             "hovertemplate": "%{z:.5~g} m<extra></extra>",
         }
@@ -120,7 +128,7 @@ def surfaces(heights: Mapping[str, NDArray[Any]], spacing: Sequence[float]) -> F
             "y": 2 * float(north[-1]) / width,
             "z": 2 * exaggeration * span / width,
         },
-        "camera": {"eye": {"x": 0.7, "y": -1.8, "z": 0.95}, "center": {"x": 0, "y": 0, "z": -0.3}},
+        "camera": {"eye": {"x": 0.85, "y": -2.2, "z": 1.1}, "center": {"x": 0, "y": 0, "z": -0.25}},
     }
     corner = {"xref": "paper", "yref": "paper", "x": 1, "y": 0, "showarrow": False}
     menu = {"type": "buttons", "direction": "right", "x": 0, "y": 1, "xanchor": "left"}

@@ -1,6 +1,5 @@
 """What the report says of a sweep itself: how its tiles look, and how true their labels are."""
 
-import json
 import math
 from collections.abc import Iterator, Mapping
 from itertools import cycle
@@ -13,7 +12,7 @@ from terrain_pipeline.dataset.summary import label_errors
 from terrain_pipeline.export.picture import shaded_relief
 from terrain_pipeline.report import figures, samples
 from terrain_pipeline.report.document import Figure, Panel, Picture, Section, Table
-from terrain_pipeline.report.wording import cells, counted, length, listed
+from terrain_pipeline.report.wording import brief, cells, counted, length, listed
 
 SHOWN_GENERATORS = 12
 _COLUMNS = 5
@@ -149,19 +148,23 @@ def _profiles(label: str, profiles: Mapping[str, Any], points: int, spacing: flo
     return figures.chart(traces, x, figures.axis("height (m)"), showlegend=True)
 
 
-def sweep_provenance(store: Store) -> Panel:
-    made, git = store.provenance, store.provenance.get("git")
+def software_rows(made: Mapping[str, Any]) -> list[list[str]]:
+    git = made.get("git")
     commit = f", commit {git['commit'][:12]}{' with changes' * git['modified']}" if git else ""
-    rows = [
-        ["Identity", made["identity"]],
-        ["Built", f"{made['created']} on {made['platform']}, Python {made['python']}"],
+    return [
+        ["Made", f"{made['created']} on {made['platform']}, Python {made['python']}"],
         ["Package", f"terrain-pipeline {made['package_version']}{commit}"],
         ["Libraries", listed([f"{name} {each}" for name, each in made["libraries"].items()])],
-        ["Config hash", made["config_hash"]],
     ]
-    for key, value in store.config.items():
-        shown = json.dumps(value, ensure_ascii=False)
-        rows.append([key, shown if len(shown) < 600 else shown[:600] + " …"])
-    return Panel(
-        "The dataset", "Its provenance attribute holds the whole record.", table=Table([], rows, 2)
-    )
+
+
+def sweep_provenance(store: Store) -> Panel:
+    made = store.provenance
+    rows = [
+        ["Identity", made["identity"]],
+        ["Config", brief({key: value for key, value in store.config.items() if key != "real"})],
+        ["Config hash", made["config_hash"]],
+        *software_rows(made),
+    ]
+    text = "Its provenance attribute holds the whole record."
+    return Panel("The dataset", text, table=Table([], rows, 2))

@@ -1,6 +1,9 @@
 """Numbers as the report's sentences give them."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
+
+_LONGEST_VALUE = 500
 
 
 def length(metres: float) -> str:
@@ -18,3 +21,12 @@ def counted(count: int, noun: str) -> str:
 
 def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def brief(settings: Mapping[str, object]) -> str:
+    """Keys and their values on one line, with long values cut short."""
+    texts = {key: json.dumps(value, ensure_ascii=False) for key, value in settings.items()}
+    return "; ".join(
+        f"{key}: {text[:_LONGEST_VALUE]}{' …' * (len(text) > _LONGEST_VALUE)}"
+        for key, text in texts.items()
+    )

@@ -1,0 +1,80 @@
+"""``terrain compare``: a report on how synthetic terrain differs from an elevation model."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from terrain_pipeline.cli import dem_options as dem
+from terrain_pipeline.cli.export_options import Force
+from terrain_pipeline.cli.output import Json, show
+
+
+def compare(
+    real: Annotated[str, typer.Argument(metavar="DEM", help="An elevation model, or a glob.")],
+    other: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[DATASET_OR_DEM]", help="A sweep's results, or a second elevation model."
+        ),
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The report.")
+    ] = Path("report.html"),
+    force: Force = False,
+    window: Annotated[int, typer.Option(metavar="N", help="Cells a side of each window.")] = 64,
+    generator: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The generator of the twin.")
+    ] = None,
+    spacing: dem.Spacing = None,
+    crs: dem.Crs = None,
+    z_unit: dem.ZUnit = None,
+    nodata: dem.Nodata = None,
+    encoding: dem.Encoding = None,
+    bounds: dem.Bounds = None,
+    bounds_crs: dem.BoundsCrs = None,
+    coarsen: dem.Coarsen = None,
+    layer: dem.Layer = None,
+    as_json: Json = False,
+) -> None:
+    """Compare an elevation model with its fitted twin, and with a dataset or a second model.
+
+    The options for reading a file apply to DEM alone. --json gives the comparison with the closest
+    of DATASET_OR_DEM, or else with the twin.
+    """
+    reading = dem.dem_arguments(locals())
+
+    from terrain_pipeline.dataset.store import Store, is_dataset
+    from terrain_pipeline.dem.options import DemOptions
+    from terrain_pipeline.export.publish import check_free, published
+
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"{output} is not a name for a web page: end it in .html")
+    check_free(output, force)
+    source = DemOptions.parse({"source": real, **reading})
+    rival: Store | DemOptions | None = None
+    if other is not None:
+        rival = Store(other) if is_dataset(other) else DemOptions.parse({"source": other})
+
+    from terrain_pipeline.report.comparison import write_comparison
+
+    with published(output, [], force) as aside:
+        study, findings = write_comparison(source, rival, window, generator, aside)
+    if not as_json:
+        print(*findings, f"The report is {output}", sep="\n\n")
+        return
+    ranking = study.ranking()
+    result: dict[str, Any] = {"auc": None}
+    asked = [entry for entry, _ in ranking if (entry is study.twin) == (rival is None)]
+    for name, values in asked[0].result.items() if asked else ():
+        result[str(name)] = values.to_series().to_dict() if values.ndim else values.item()
+    result |= {
+        "ranking": [
+            {"name": entry.name, "mean_distance": distance, "auc": entry.result["auc"].item()}
+            for entry, distance in ranking
+        ],
+        "fit": study.fitted and study.fitted.summary(),
+        "findings": findings,
+        "report": str(output),
+    }
+    show(result, as_json)

@@ -1,0 +1,61 @@
+"""``terrain fit``: a generator's parameters for an elevation model."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from terrain_pipeline.cli import dem_options as dem
+from terrain_pipeline.cli.export_options import Force
+from terrain_pipeline.cli.output import Json, show
+
+
+def fit(
+    real: Annotated[
+        list[str], typer.Argument(metavar="DEM...", help="An elevation model, or its tiles.")
+    ],
+    generator: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Any generator of surfaces.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Save tp.generate's arguments as JSON."
+        ),
+    ] = None,
+    force: Force = False,
+    spacing: dem.Spacing = None,
+    crs: dem.Crs = None,
+    z_unit: dem.ZUnit = None,
+    nodata: dem.Nodata = None,
+    encoding: dem.Encoding = None,
+    bounds: dem.Bounds = None,
+    bounds_crs: dem.BoundsCrs = None,
+    coarsen: dem.Coarsen = None,
+    layer: dem.Layer = None,
+    as_json: Json = False,
+) -> None:
+    """Find the H and relief at which a generator matches an elevation model, and over what scales.
+
+    For the classic generators, hurst is the nominal H whose output matches.
+    """
+    reading = dem.dem_arguments(locals())
+
+    from terrain_pipeline.comparison.fit import DEFAULT_GENERATOR, check_generator, fit_ground
+    from terrain_pipeline.comparison.ground import Ground
+    from terrain_pipeline.dem.read import read_dem
+    from terrain_pipeline.export.publish import check_free, published
+    from terrain_pipeline.report.findings import fit_sentence
+
+    name = check_generator(generator or DEFAULT_GENERATOR, {})
+    if output:
+        check_free(output, force)
+    ground = Ground.of(read_dem(real, **reading))
+    fitted = fit_ground(ground, name, {})
+    if output:
+        with published(output, [], force) as aside:
+            aside.write_text(json.dumps(fitted.parameters, indent=2) + "\n", encoding="utf-8")
+    show(fitted.summary() | {"flat_share": ground.flat_share}, as_json)
+    if not as_json:
+        print("", fit_sentence(fitted), *ground.notes(), sep="\n")

@@ -1,0 +1,127 @@
+"""What the report says of one real landscape."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from terrain_pipeline.comparison.fit import Fitted
+from terrain_pipeline.comparison.overview import Overview, overview
+from terrain_pipeline.comparison.study import Study
+from terrain_pipeline.export.picture import clearest_exaggeration, shaded_relief
+from terrain_pipeline.grid.spacing import ground_spacing
+from terrain_pipeline.report import contrasts, figures
+from terrain_pipeline.report.document import Panel, Picture, Section
+from terrain_pipeline.report.figures import COLOURS, GREY, INK, axis, chart
+from terrain_pipeline.report.findings import findings
+from terrain_pipeline.report.wording import cells, length
+
+_MAP_WINDOW, _SMALLEST_WINDOW = 32, 8
+_PICTURE_SIDE, _THUMBNAIL_SIDE, _THUMBNAILS = 520, 128, 8
+
+
+def landscape_section(label: str, study: Study, detailed: bool = True) -> Section:
+    """Its findings and ranking, and if `detailed` its pictures and figures, in under 800 kB."""
+    panels: list[Panel] = []
+    if detailed and study.fitted:
+        elevation = study.ground.elevation
+        window = max(_SMALLEST_WINDOW, min(_MAP_WINDOW, min(elevation.shape) // 4))
+        views = overview(elevation, window)
+        panels += _portraits(study, views)
+        panels += [_local_hurst(study.fitted), _map(study, views)]
+    if detailed and study.entries:
+        sides = contrasts.sides_of(study)
+        panels += [*contrasts.curve_panels(sides), contrasts.distribution_panel(sides)]
+        panels += [contrasts.distance_panel(study), _windows(sides)]
+    if study.entries:
+        panels.append(contrasts.ranking_panel(study))
+    return Section(label, findings(study), panels)
+
+
+def _portraits(study: Study, views: Overview) -> Iterator[Panel]:
+    spacing, real = ground_spacing(views.detail), views.detail.values
+    twin = study.twin_tiles(real.shape).values
+    twin = twin - twin.mean() + np.nanmean(real)
+    if study.real.step:
+        twin = np.rint(twin / study.real.step) * study.real.step
+    ends = (float(np.nanmin([real, twin])), float(np.nanmax([real, twin])))
+    exaggeration = clearest_exaggeration(real, spacing)
+    extent = cells([n * step for n, step in zip(real.shape, spacing, strict=True)])
+    whole = shaded_relief(
+        views.heights,
+        [step * views.stride for step in study.ground.spacing],
+        max_size=_PICTURE_SIDE,
+    )
+    pictures = [Picture(whole, f"The real terrain, in cells of {cells(study.ground.spacing)}")]
+    for heights, caption in ((real, f"A typical part, {extent}"), (twin, "The fitted twin")):
+        image = shaded_relief(
+            heights, spacing, height_range=ends, exaggeration=exaggeration, max_size=_PICTURE_SIDE
+        )
+        pictures.append(Picture(image, caption))
+    yield Panel(
+        "Hillshades",
+        "North is up, and the light is from the north-west. The part and its twin share their "
+        "size, shading and tints. Voids and constant areas are grey.",
+        {"": pictures},
+    )
+    view = figures.surfaces({"real": real, "fitted twin": twin}, spacing)
+    yield Panel("In three dimensions", "The same part and twin. Drag to turn them.", figures=[view])
+
+
+def _local_hurst(fitted: Fitted) -> Panel:
+    found, law = fitted.scaling, fitted.law
+    found = found.where(found["local_error"] <= max(0.15, found["local_error"].min()), drop=True)
+    scale, local, reach = found["scale"], found["local_hurst"], 1.96 * found["local_error"]
+    traces = figures.banded("local H", scale, [local - reach, local, local + reach], INK)
+    text = "H over the octave around each scale, with a 95% band. Above 1 the ground is smooth."
+    if not np.allclose(local, found["apparent_hurst"], atol=0.005):
+        traces.append(figures.line("as measured", scale, found["apparent_hurst"], GREY, "dash"))
+        text += " The solid line allows for the sensor's blur or noise."
+    ends = [law.scale_min, law.scale_max]
+    name = "fractal range" if law.steady else "range of the fit"
+    traces.append(figures.line(name, ends, [law.hurst] * 2, COLOURS[0]))
+    figure = chart(traces, axis("scale (m)", True), axis("local H", rangemode="tozero"), height=420)
+    return Panel("Local H against scale", text, figures=[figure], half=True)
+
+
+def _map(study: Study, views: Overview) -> Panel:
+    hurst, (dy, dx) = views.hurst[::-1], np.multiply(study.ground.spacing, views.square)
+    unit, metres = ("km", 1000) if dx * hurst.shape[1] > 3000 else ("m", 1)
+    known = hurst[np.isfinite(hurst)]
+    low, high = np.percentile(known, (1, 99)) if known.size else (0, 1)
+    trace = {
+        "type": "heatmap",
+        "z": figures.grid(hurst),
+        "x": figures.numbers((np.arange(hurst.shape[1]) + 0.5) * dx / metres),
+        "y": figures.numbers((np.arange(hurst.shape[0]) + 0.5) * dy / metres),
+        "zmin": math.floor(low * 20) / 20,
+        "zmax": math.ceil(high * 20) / 20,
+        "colorscale": "Viridis",
+        "colorbar": {"title": {"text": "H"}, "thickness": 12, "outlinewidth": 0},
+        "hovertemplate": "H = %{z:.2f}<extra></extra>",
+        "hoverongaps": False,
+    }
+    x = axis(f"east ({unit})", showgrid=False, constrain="domain")
+    y = axis(f"north ({unit})", showgrid=False, constrain="domain", scaleanchor="x")
+    cell = math.sqrt(math.prod(study.ground.spacing))
+    return Panel(
+        "Map of H",
+        f"H from {length(cell)} to {length(4 * cell)} as measured, in squares of {views.square} "
+        "cells. At these finest scales the sensor's smoothing raises it, and its noise lowers it.",
+        figures=[chart([trace], x, y, height=420)],
+        half=True,
+    )
+
+
+def _windows(sides: contrasts.Sides) -> Panel:
+    rows: dict[str, list[Picture]] = {}
+    for label, side, _ in sides:
+        windows = side.windows
+        for i in np.linspace(0, len(windows) - 1, _THUMBNAILS).astype(int):
+            image = shaded_relief(
+                windows.heights[i], windows.spacing[i], grey=True, max_size=_THUMBNAIL_SIDE
+            )
+            caption = f"H = {side.values['hurst_estimate'][i]:.2f}"
+            rows.setdefault(label, []).append(Picture(image, caption))
+    text = "Some of the windows that were compared, each shaded to its own relief."
+    return Panel("What the classifier sees", text, rows)
