@@ -56,13 +56,16 @@ class Sweep:
         self.generators, self.sources = self.layout.labels, list[str]()
         self.stored: bool = config["store_elevation"]
         self.variables: list[str] = list(tables.provenance["statistics"])
-        self.square_cells = len(set(config["spacing"])) == 1
+        self._spacing = config["spacing"]
         self._splits = Splits.model_construct(**config["splits"])
         self._hurst = _stored(config["hurst"], Uniform)
         self._relief = _stored(config["relief"], LogUniform)
         self._hursts = np.array(self.layout.hursts)
         self._listed = self.layout.seeds[:] if isinstance(config["seeds"], list) else None
         self._first = int(self.layout.seeds[:1][0])
+
+    def square_cells(self, selection: Selection) -> bool:
+        return len(set(self._spacing)) == 1
 
     def select(
         self,
@@ -122,9 +125,10 @@ class Real:
         self.variables = [*tables.provenance["statistics"], "dy", "dx"]
         self._ends = np.cumsum([source["tiles"] for source in sources.values()])
 
-    @property
-    def square_cells(self) -> bool:
-        return bool(np.allclose(self._tables.read("dy"), self._tables.read("dx"), rtol=0.01))
+    def square_cells(self, selection: Selection) -> bool:
+        """Whether the cells of all the selected tiles are square, to within 1%."""
+        square = np.isclose(self._tables.read("dy"), self._tables.read("dx"), rtol=0.01)
+        return all(square[tiles].all() for tiles in selection.groups(len(square)))
 
     def select(
         self,

@@ -77,9 +77,8 @@ class TerrainDataset:
                 "Select more widely, or build a larger dataset"
             )
         self._statistics = _statistics(statistics, contents.variables)
-        self._transform = Transform(
-            options, contents.size, options.augment and contents.square_cells
-        )
+        turns = options.augment and contents.square_cells(self._selection)
+        self._transform = Transform(options, contents.size, square_cells=turns)
         if options.normalize == "dataset":
             self._transform.figures = self._reader.training_figures()
         self._epoch = Epoch()

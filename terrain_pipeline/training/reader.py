@@ -54,7 +54,7 @@ class Reader:
         # The labels come from the provenance, so a flipped bit there would be a wrong label.
         if sealed(self.tables.provenance) != self.tables.provenance:
             raise OSError(f"{self.tables}: the provenance in its {METADATA} is damaged")
-        self.contents = (Real if "sources" in self.tables.provenance else Sweep)(self.tables)
+        self.contents = (Sweep if "generator" in self.tables.arrays else Real)(self.tables)
         self._columns, self._exact = Columns(self.tables), exact
         self._source: Source = (
             shards(self.tables) if self.contents.stored else self._regenerated(generators)
