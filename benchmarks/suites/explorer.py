@@ -12,9 +12,12 @@ from benchmarks.timing import Row, pinned, race
 from terrain_pipeline.explorer.server import Explorer, Reply
 from terrain_pipeline.explorer.subjects import Sandbox
 from terrain_pipeline.export.mesh import grid_faces, grid_vertices
+from terrain_pipeline.generators.catalogue import GENERATORS, generator_class
 
 SIZE = 257
 HURSTS = [n / 100 for n in range(20, 90)]
+# One tile of these takes longer to make than the target allows for a whole update.
+SLOW = ("fbm_exact", "landscape")
 
 
 def points(centre: float) -> dict[str, object]:
@@ -23,8 +26,10 @@ def points(centre: float) -> dict[str, object]:
 
 def changes() -> Iterator[tuple[str, list[dict[str, object]], float | None]]:
     """Each gesture, the recipes that it sends in turn, and its target."""
-    for name in ("fbm", "diamond_square", "midpoint", "perlin", "simplex", "spectral"):
-        yield f"{name}: move H", [{"generator": name, "hurst": h} for h in HURSTS], 1 / 3
+    for name in GENERATORS:
+        if generator_class(name).ndim == 2:
+            recipes = [{"generator": name, "hurst": h} for h in HURSTS]
+            yield f"{name}: move H", recipes, None if name in SLOW else 1 / 3
     for name in ("fbm", "control_grid"):
         drag = [{"generator": name, "hurst": 0.7} | points(1000 * h) for h in HURSTS]
         yield f"{name}: drag a control point", drag, 1 / 3

@@ -51,9 +51,8 @@ def total_steps(name: str, geometry: Geometry, control_shape: tuple[int, int] | 
 
 def _lattice(heights: Heights) -> tuple[Heights, list[int]]:
     """The coarsest regular grid that holds every set point, and its strides."""
-    is_set = ~np.isnan(heights)
-    lines = [is_set] if heights.ndim == 1 else [is_set.any(axis=1), is_set.any(axis=0)]
-    strides = [int(np.gcd.reduce(np.flatnonzero(line))) or len(line) for line in lines]
+    places = zip(np.nonzero(~np.isnan(heights)), heights.shape, strict=True)
+    strides = [int(np.gcd.reduce(along)) or side for along, side in places]
     return heights[*(slice(None, None, each) for each in strides)], strides
 
 

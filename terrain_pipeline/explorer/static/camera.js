@@ -34,7 +34,11 @@ export class Camera {
   get #axes() {
     const [s, c] = [Math.sin(this.azimuth), Math.cos(this.azimuth)];
     const [rise, run] = [Math.sin(this.altitude), Math.cos(this.altitude)];
-    return [[c, s, 0], [-s * rise, c * rise, run], [s * run, -c * run, rise]];
+    return [
+      [c, s, 0],
+      [-s * rise, c * rise, run],
+      [s * run, -c * run, rise],
+    ];
   }
 
   get eye() {
@@ -77,11 +81,15 @@ export class Camera {
     const { canvas } = this;
     const fingers = new Map();
     const on = (type, act) =>
-      canvas.addEventListener(type, (event) => {
-        if (act(event) === false) return;
-        event.preventDefault();
-        this.moved();
-      }, { passive: false });
+      canvas.addEventListener(
+        type,
+        (event) => {
+          if (act(event) === false) return;
+          event.preventDefault();
+          this.moved();
+        },
+        { passive: false },
+      );
 
     canvas.onpointerdown = (event) => {
       canvas.setPointerCapture(event.pointerId);
@@ -96,16 +104,24 @@ export class Camera {
       const [dx, dy] = [event.clientX - before.clientX, event.clientY - before.clientY];
       const other = [...fingers.values()].find((finger) => finger !== event);
       if (other) {
-        const gap = (finger) => Math.hypot(finger.clientX - other.clientX, finger.clientY - other.clientY) || 1;
+        const gap = (finger) =>
+          Math.hypot(finger.clientX - other.clientX, finger.clientY - other.clientY) || 1;
         this.#magnify(gap(event) / gap(before));
         this.#pan(dx / 2, dy / 2);
       } else if (event.buttons > 1 || event.shiftKey) this.#pan(dx, dy);
       else this.#turn(dx, dy);
     });
-    on("wheel", (event) => this.#magnify(Math.exp(-event.deltaY * (event.deltaMode ? 0.04 : 0.0012))));
+    on("wheel", (event) =>
+      this.#magnify(Math.exp(-event.deltaY * (event.deltaMode ? 0.04 : 0.0012))),
+    );
     on("dblclick", () => this.reset());
     on("keydown", ({ key, shiftKey, ctrlKey, metaKey }) => {
-      const arrow = { ArrowLeft: [-20, 0], ArrowRight: [20, 0], ArrowUp: [0, -20], ArrowDown: [0, 20] }[key];
+      const arrow = {
+        ArrowLeft: [-20, 0],
+        ArrowRight: [20, 0],
+        ArrowUp: [0, -20],
+        ArrowDown: [0, 20],
+      }[key];
       const factor = { "+": 1.15, "=": 1.15, "-": 1 / 1.15 }[key];
       if (ctrlKey || metaKey || !(arrow || factor)) return false;
       if (factor) this.#magnify(factor);

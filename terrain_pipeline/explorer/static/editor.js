@@ -4,11 +4,16 @@ import { optionInputs } from "./options.js";
 import { choice, element, logarithmic, note, rounded, slider, text, toggle } from "./widgets.js";
 
 // The first control points, in units of the relief: a ridge that runs out to sea.
-const COAST = [[0.1, 0.55, 1.3], [-0.35, 1, 0.45], [-0.3, -0.45, 0.1]];
+const COAST = [
+  [0.1, 0.55, 1.3],
+  [-0.35, 1, 0.45],
+  [-0.3, -0.45, 0.1],
+];
 // These options have controls of their own.
 const SPECIAL = ["control_points", "steps", "shared_edges"];
 
-const coast = (relief) => COAST.map((row) => row.map((height) => rounded(height * (Number(relief) || 500))));
+const coast = (relief) =>
+  COAST.map((row) => row.map((height) => rounded(height * (Number(relief) || 500))));
 
 export function firstRecipe() {
   const relief = 1200;
@@ -52,8 +57,10 @@ export class Editor {
     const { recipe, controlPoints } = this;
     const { ndim, closed_range } = this.generators[name];
     recipe.generator = name;
-    recipe.options = controlPoints && this.#has("control_points") ? { control_points: controlPoints } : {};
-    if (!closed_range && [0, 1].includes(Number(recipe.hurst))) recipe.hurst = Number(recipe.hurst) ? 0.99 : 0.01;
+    recipe.options =
+      controlPoints && this.#has("control_points") ? { control_points: controlPoints } : {};
+    if (!closed_range && [0, 1].includes(Number(recipe.hurst)))
+      recipe.hurst = Number(recipe.hurst) ? 0.99 : 0.01;
     for (const key of ["size", "spacing"]) recipe[key] = recipe[key].slice(-ndim);
   }
 
@@ -71,25 +78,43 @@ export class Editor {
   }
 
   #levelSlider() {
-    const about = { label: "Level", help: "Stop the subdivision after this many steps.", min: 0, step: 1 };
-    return slider({ ...about, max: this.total ?? 16 }, this.recipe.options.steps ?? this.total ?? 16, (steps) => {
-      if (steps === "" || Number(steps) >= this.total) delete this.recipe.options.steps;
-      else this.recipe.options.steps = steps;
-      this.changed("steps");
-    });
+    const about = {
+      label: "Level",
+      help: "Stop the subdivision after this many steps.",
+      min: 0,
+      step: 1,
+    };
+    return slider(
+      { ...about, max: this.total ?? 16 },
+      this.recipe.options.steps ?? this.total ?? 16,
+      (steps) => {
+        if (steps === "" || Number(steps) >= this.total) delete this.recipe.options.steps;
+        else this.recipe.options.steps = steps;
+        this.changed("steps");
+      },
+    );
   }
 
   #build(focused) {
     const { recipe } = this;
     const generator = this.generators[recipe.generator];
-    const set = (key, read = (value) => value) => (value) => {
-      recipe[key] = read(value);
-      this.changed(key);
-    };
-    const list = (typed) => typed.replace(/[[\]()]/g, "").trim().split(/\s*[,x×]\s*|\s+/i);
-    const pair = (values) => [...new Set(values.map((value) => rounded(Number(value), 6) || value))].join(" × ");
+    const set =
+      (key, read = (value) => value) =>
+      (value) => {
+        recipe[key] = read(value);
+        this.changed(key);
+      };
+    const list = (typed) =>
+      typed
+        .replace(/[[\]()]/g, "")
+        .trim()
+        .split(/\s*[,x×]\s*|\s+/i);
+    const pair = (values) =>
+      [...new Set(values.map((value) => rounded(Number(value), 6) || value))].join(" × ");
     const end = generator.closed_range ? 0 : 0.01;
-    const names = Object.keys(this.generators).filter((name) => !this.refit || this.generators[name].ndim === 2);
+    const names = Object.keys(this.generators).filter(
+      (name) => !this.refit || this.generators[name].ndim === 2,
+    );
 
     const pick = (name) => {
       this.#switchTo(name);
@@ -109,18 +134,60 @@ export class Editor {
     this.parent.replaceChildren(
       choice({ label: "Generator" }, names, recipe.generator, pick),
       note(generator.summary),
-      slider({ label: "H", help: "The Hurst exponent: low is rough, high is smooth.", min: end, max: 1 - end, step: 0.01 }, recipe.hurst, set("hurst")),
-      slider({ label: "Relief (m)", help: "The amplitude at the relief length.", ...logarithmic(10, 10_000) }, recipe.relief, set("relief")),
+      slider(
+        {
+          label: "H",
+          help: "The Hurst exponent: low is rough, high is smooth.",
+          min: end,
+          max: 1 - end,
+          step: 0.01,
+        },
+        recipe.hurst,
+        set("hurst"),
+      ),
+      slider(
+        {
+          label: "Relief (m)",
+          help: "The amplitude at the relief length.",
+          ...logarithmic(10, 10_000),
+        },
+        recipe.relief,
+        set("relief"),
+      ),
       seed,
-      text({ label: "Size", help: "Points a side, or rows × columns." }, pair(recipe.size), set("size", list)),
-      text({ label: "Spacing (m)", help: "Between points, or dy × dx." }, pair(recipe.spacing), set("spacing", list)),
-      text({ label: "Relief length", help: "In metres.", placeholder: "the tile's width" }, recipe.relief_length, set("relief_length", (typed) => typed || null)),
+      text(
+        { label: "Size", help: "Points a side, or rows × columns." },
+        pair(recipe.size),
+        set("size", list),
+      ),
+      text(
+        { label: "Spacing (m)", help: "Between points, or dy × dx." },
+        pair(recipe.spacing),
+        set("spacing", list),
+      ),
+      text(
+        { label: "Relief length", help: "In metres.", placeholder: "the tile's width" },
+        recipe.relief_length && pair([recipe.relief_length]),
+        set("relief_length", (typed) => typed || null),
+      ),
       ...optionInputs(own, recipe.options, () => this.changed("options")),
       element("h2", {}, "Subdivision"),
       ...(this.level ? [this.level] : []),
-      this.#feature({ label: "Control points", help: "Nine heights to drag up and down." }, "control_points", Boolean(this.controlPoints), () => coast(recipe.relief)),
-      this.#feature({ label: "Seams of unshared edges", help: "Each square displaces its edges on its own." }, "shared_edges", recipe.options.shared_edges === false, () => false),
+      this.#feature(
+        { label: "Control points", help: "Nine heights to drag up and down." },
+        "control_points",
+        Boolean(this.controlPoints),
+        () => coast(recipe.relief),
+      ),
+      this.#feature(
+        { label: "Seams of unshared edges", help: "Each square displaces its edges on its own." },
+        "shared_edges",
+        recipe.options.shared_edges === false,
+        () => false,
+      ),
     );
-    [...this.parent.querySelectorAll("label")].find((label) => label.textContent === focused)?.control.focus();
+    [...this.parent.querySelectorAll("label")]
+      .find((label) => label.textContent === focused)
+      ?.control.focus();
   }
 }

@@ -7,19 +7,28 @@ const PLOT = { left: 34, right: 252, top: 18, bottom: 120 };
 const fixed = (value) => value?.toFixed(3) ?? "–";
 
 function line(label, className, hurst, dimension, error) {
-  const cells = [fixed(hurst) + (error ? ` ± ${fixed(error)}` : ""), fixed(dimension)];
+  const margin = element("small", {}, error ? ` ± ${fixed(error)}` : "");
+  const cells = [element("td", {}, fixed(hurst), margin), element("td", {}, fixed(dimension))];
   const heading = element("th", { scope: "row" }, label);
-  return element("tr", { className }, heading, ...cells.map((cell) => element("td", {}, cell)));
+  return element("tr", { className }, heading, ...cells);
 }
 
 const measuredLine = (label, className, { measured }) =>
-  line(label, className, measured?.hurst_estimate, measured?.fractal_dimension, measured?.hurst_error);
+  line(
+    label,
+    className,
+    measured?.hurst_estimate,
+    measured?.fractal_dimension,
+    measured?.hurst_error,
+  );
 
-function remark(tile) {
+function remark(tile, real) {
   if (!tile.measured) return `${tile.points.toLocaleString("en")} points are set so far.`;
   const notes = [];
   if (tile.measured.hurst_estimate === null) notes.push("Too small or too smooth to measure.");
-  else if (!tile.measured.power_law) notes.push("No single power law fits the finest lags.");
+  else if (!tile.measured.power_law && !real)
+    notes.push("No single power law fits the finest lags.");
+  if (real) notes.push("H is measured at the finest lags, where surveys smooth real terrain.");
   if (tile.stride > 1) notes.push(`Drawn from 1 point in ${tile.stride} a side.`);
   return notes.join(" ");
 }
@@ -34,14 +43,19 @@ function shape(tag, attributes, words = "") {
 /** Points of log2 lag and log10 RMS second difference. */
 function curve(tile) {
   const { lag = [], structure_function: squares } = tile?.measured ?? {};
-  return lag.flatMap((cells, i) => (squares[i] > 0 ? [[Math.log2(cells), Math.log10(squares[i]) / 2]] : []));
+  return lag.flatMap((cells, i) =>
+    squares[i] > 0 ? [[Math.log2(cells), Math.log10(squares[i]) / 2]] : [],
+  );
 }
 
 function plot(tile, real) {
   const curves = { real: curve(real), measured: curve(tile) };
   if (curves.measured.length && tile.hurst !== undefined) {
     const [x0, y0] = curves.measured[0];
-    curves.requested = curves.measured.map(([x]) => [x, y0 + tile.hurst * (x - x0) * Math.log10(2)]);
+    curves.requested = curves.measured.map(([x]) => [
+      x,
+      y0 + tile.hurst * (x - x0) * Math.log10(2),
+    ]);
   }
   const points = Object.values(curves).flat();
   if (!points.length) return [];
@@ -69,7 +83,8 @@ function plot(tile, real) {
   for (const [name, each] of Object.entries(curves)) {
     const placed = each.map(([x, y]) => [across(x), up(y)]);
     parts.push(shape("polyline", { class: name, points: placed.join(" ") }));
-    if (name !== "requested") parts.push(...placed.map(([cx, cy]) => shape("circle", { class: name, cx, cy, r: 2.6 })));
+    if (name !== "requested")
+      parts.push(...placed.map(([cx, cy]) => shape("circle", { class: name, cx, cy, r: 2.6 })));
   }
   return parts;
 }
@@ -77,10 +92,11 @@ function plot(tile, real) {
 /** Either of the chosen `tile` and the `real` terrain may be missing. */
 export function showFigures(tile, real) {
   const lines = [];
-  if (tile?.hurst !== undefined) lines.push(line("Requested", "requested", tile.hurst, tile.shape.length + 1 - tile.hurst));
+  if (tile?.hurst !== undefined)
+    lines.push(line("Requested", "requested", tile.hurst, tile.shape.length + 1 - tile.hurst));
   if (tile) lines.push(measuredLine(real ? "Twin" : "Measured", "measured", tile));
   if (real) lines.push(measuredLine("Real", "real", real));
   document.getElementById("numbers").replaceChildren(...lines);
-  document.getElementById("remark").textContent = remark(tile ?? real);
+  document.getElementById("remark").textContent = remark(tile ?? real, real);
   document.getElementById("plot").replaceChildren(...plot(tile, real));
 }

@@ -40,8 +40,10 @@ export function texture(gl, format, [rows, columns], filter) {
   const made = gl.createTexture();
   gl.bindTexture(gl.TEXTURE_2D, made);
   gl.texStorage2D(gl.TEXTURE_2D, 1, format, columns, rows);
-  for (const key of [gl.TEXTURE_MIN_FILTER, gl.TEXTURE_MAG_FILTER]) gl.texParameteri(gl.TEXTURE_2D, key, filter);
-  for (const key of [gl.TEXTURE_WRAP_S, gl.TEXTURE_WRAP_T]) gl.texParameteri(gl.TEXTURE_2D, key, gl.CLAMP_TO_EDGE);
+  for (const key of [gl.TEXTURE_MIN_FILTER, gl.TEXTURE_MAG_FILTER])
+    gl.texParameteri(gl.TEXTURE_2D, key, filter);
+  for (const key of [gl.TEXTURE_WRAP_S, gl.TEXTURE_WRAP_T])
+    gl.texParameteri(gl.TEXTURE_2D, key, gl.CLAMP_TO_EDGE);
   return made;
 }
 
@@ -51,7 +53,10 @@ export function gridIndices(rows, columns) {
   for (let i = 0, at = 0; i < rows - 1; i++) {
     for (let j = 0; j < columns - 1; j++, at += 6) {
       const [nw, sw] = [i * columns + j, (i + 1) * columns + j];
-      indices.set((i + j) % 2 ? [nw, sw, nw + 1, nw + 1, sw, sw + 1] : [nw, sw, sw + 1, nw, sw + 1, nw + 1], at);
+      indices.set(
+        (i + j) % 2 ? [nw, sw, nw + 1, nw + 1, sw, sw + 1] : [nw, sw, sw + 1, nw, sw + 1, nw + 1],
+        at,
+      );
     }
   }
   return indices;

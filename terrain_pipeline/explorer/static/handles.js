@@ -29,8 +29,13 @@ export class Handles {
   #button(i, j) {
     const points = this.#points;
     const label = `Control point, row ${i + 1}, column ${j + 1}`;
-    const button = element("button", { role: "slider", ariaLabel: label, ariaOrientation: "vertical" });
-    const onScreen = (height) => this.scene.locate(j / (points[0].length - 1), i / (points.length - 1), height);
+    const button = element("button", {
+      role: "slider",
+      ariaLabel: label,
+      ariaOrientation: "vertical",
+    });
+    const onScreen = (height) =>
+      this.scene.locate(j / (points[0].length - 1), i / (points.length - 1), height);
     const move = (height) => {
       // To about a thousandth of the terrain's range, which keeps the YAML readable.
       const unit = 10 ** Math.floor(Math.log10(this.scene.span / 300));

@@ -4,13 +4,24 @@ import { choice, element, logarithmic, rounded, slider, text, textBox, toggle } 
 
 // A slider over a wider range than this would be too coarse to use.
 const WIDEST = 1000;
+// Where the limits are far from the default, a slider spans this factor to each side of it.
+const AROUND = 20;
 
 function number(about, control, value, set) {
   const { low, high, whole } = control;
+  const usual = control.default;
+  if (usual > 0 && low !== null && low >= 0 && (high ?? Infinity) > AROUND * usual) {
+    const ratios = logarithmic(Math.max(low, usual / AROUND), usual * AROUND);
+    const toValue = (place) => (whole ? Math.round(ratios.toValue(place)) : ratios.toValue(place));
+    return slider({ ...about, ...ratios, toValue }, value, set);
+  }
   if (low === null || high === null || high - low > WIDEST) return text(about, value, set);
-  if (!whole && low > 0 && high / low > 50) return slider({ ...about, ...logarithmic(low, high) }, value, set);
   const step = whole ? 1 : 10 ** Math.floor(Math.log10((high - low) / 100));
-  return slider({ ...about, min: low, max: high, step, toValue: (place) => rounded(place, 6) }, value, set);
+  return slider(
+    { ...about, min: low, max: high, step, toValue: (place) => rounded(place, 6) },
+    value,
+    set,
+  );
 }
 
 function group(about, control, values, changed) {
@@ -45,14 +56,21 @@ export function optionInputs(controls, values, changed) {
       case "switch":
         return toggle(about, Boolean(value), set);
       case "choice":
-        return choice(about, [...(control.default === null ? [null] : []), ...control.choices], value, set);
+        return choice(
+          about,
+          [...(control.default === null ? [null] : []), ...control.choices],
+          value,
+          set,
+        );
       case "number":
         return number(about, control, value, set);
       case "group":
         return group(about, control, values, changed);
       default: {
         const written = value === null ? "" : (value.$yaml ?? JSON.stringify(value));
-        return textBox({ ...about, placeholder: "YAML" }, written, (typed) => set(typed && { $yaml: typed }));
+        return textBox({ ...about, placeholder: "YAML" }, written, (typed) =>
+          set(typed && { $yaml: typed }),
+        );
       }
     }
   });

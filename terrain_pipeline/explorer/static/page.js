@@ -49,10 +49,11 @@ class Page {
     if (twin) {
       this.#real = await fetchTile({ real: true });
       this.#real.mean = mean(this.#real);
-      this.scene.camera.home.azimuth = -0.12;
+      Object.assign(this.scene.camera.home, { azimuth: 0, altitude: 0.75 });
       this.scene.camera.reset();
       this.scene.show([this.#real]);
-      this.view.fit(this.#real, true);
+      this.view.fit(this.#real);
+      this.view.rescale();
       showFigures(null, this.#real);
       // Until a fit arrives, the panel must still offer the other generators.
       this.#controls = this.#editor({ ...firstRecipe(), generator: twin, options: {} });
@@ -74,11 +75,16 @@ class Page {
       this.#changed("tile");
     };
     const back = element("button", {}, "Back to the dataset");
-    const picker = new Picker(part("subject"), axes, (key) => this.#changed(key), (recipe) => {
-      const inputs = element("div");
-      part("subject").replaceChildren(back, inputs);
-      switchTo(this.#editor(recipe, inputs));
-    });
+    const picker = new Picker(
+      part("subject"),
+      axes,
+      (key) => this.#changed(key),
+      (recipe) => {
+        const inputs = element("div");
+        part("subject").replaceChildren(back, inputs);
+        switchTo(this.#editor(recipe, inputs));
+      },
+    );
     back.onclick = () => {
       picker.open();
       switchTo(picker);
@@ -87,10 +93,14 @@ class Page {
   }
 
   #fit(name) {
-    this.#jobs.ask(`fit ${name}`, () => fetchFit(name), (recipe) => {
-      this.#controls.load({ ...recipe, seed: this.#controls.recipe.seed });
-      this.#changed("generator");
-    });
+    this.#jobs.ask(
+      `fit ${name}`,
+      () => fetchFit(name),
+      (recipe) => {
+        this.#controls.load({ ...recipe, seed: this.#controls.recipe.seed });
+        this.#changed("generator");
+      },
+    );
   }
 
   #changed(key) {
@@ -99,20 +109,25 @@ class Page {
     this.#changes.add(key);
     // These are what can make a tile slow.
     const lane = JSON.stringify([generator, size, Object.keys(options ?? {})]);
-    this.#jobs.ask(lane, () => fetchTile(choice), (tile) => this.#show(tile, choice));
+    this.#jobs.ask(
+      lane,
+      () => fetchTile(choice),
+      (tile) => this.#show(tile, choice),
+    );
   }
 
   #show(tile, choice) {
     const [real, points, changes] = [this.#real, this.#controls.controlPoints, [...this.#changes]];
     // Synthetic heights have no datum, so a twin is drawn at the real terrain's mean height.
-    if (real) tile.lift = points && this.lift !== undefined && changes.includes("drag") ? this.lift : real.mean - mean(tile);
-    this.lift = tile.lift;
+    if (real)
+      tile.lift =
+        (changes.includes("drag") ? this.scene.blocks[1]?.tile.lift : null) ??
+        real.mean - mean(tile);
     this.scene.show(real ? [real, tile] : [tile]);
     // The sea and the view hold still while points are dragged, or steps are taken.
     const steady = points ? ["drag", "steps", "hurst", "seed", "options"] : ["steps"];
-    if (!real && changes.some((key) => !steady.includes(key))) {
-      this.view.fit(tile, changes.some((key) => RESCALING.includes(key)));
-    }
+    if (!real && changes.some((key) => !steady.includes(key))) this.view.fit(tile);
+    if (changes.some((key) => RESCALING.includes(key))) this.view.rescale();
     if (JSON.stringify(choice) === JSON.stringify(this.#controls.choice)) this.#changes.clear();
     this.handles.attach(points);
     this.#controls.shown(tile);
@@ -141,8 +156,12 @@ class Page {
     const { scene } = this;
     this.handles.place();
     const captions = scene.blocks.flatMap((block) => {
-      const words = this.#real ? (block.tile === this.#real ? "Real" : "Synthetic twin") : block.tile.label;
-      const at = words && scene.locate(0.5, 0, scene.view.high - (block.tile.lift ?? 0), block);
+      const words = this.#real
+        ? block.tile === this.#real
+          ? "Real"
+          : "Synthetic twin"
+        : block.tile.label;
+      const at = words && scene.locate(0.5, 0, block.tile.high, block);
       if (!at) return [];
       const caption = element("p", {}, words);
       Object.assign(caption.style, { left: `${at[0]}px`, top: `${at[1] - 8}px` });

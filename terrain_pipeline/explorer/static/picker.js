@@ -32,7 +32,9 @@ export class Picker {
         changed(key);
       };
       const first = (this.#tile[key] = about.toValue(key === "hurst" ? axis.length >> 1 : 0));
-      this.#inputs.push(key === "generator" ? choice(about, axis, first, set) : slider(about, first, set));
+      this.#inputs.push(
+        key === "generator" ? choice(about, axis, first, set) : slider(about, first, set),
+      );
     }
     this.open();
   }

@@ -60,8 +60,17 @@ export class Scene {
   /** `drawn` is called after each frame. Frames are drawn only when something has changed. */
   constructor(canvas, shaders, drawn) {
     const gl = canvas.getContext("webgl2");
-    if (!gl) throw new Error("This browser has no WebGL 2: turn on its graphics acceleration, or try another.");
-    Object.assign(this, { canvas, gl, shaders, drawn, camera: new Camera(canvas, () => this.redraw()) });
+    if (!gl)
+      throw new Error(
+        "This browser has no WebGL 2: turn on its graphics acceleration, or try another.",
+      );
+    Object.assign(this, {
+      canvas,
+      gl,
+      shaders,
+      drawn,
+      camera: new Camera(canvas, () => this.redraw()),
+    });
     this.#start();
     new ResizeObserver(() => this.redraw()).observe(canvas);
     canvas.addEventListener("webglcontextlost", (event) => event.preventDefault());
@@ -108,7 +117,11 @@ export class Scene {
   locate(east, south, height, block = this.blocks.at(-1)) {
     if (!block) return null;
     const [west, north, width, depth] = block.bounds;
-    return this.camera.project([west + east * width, north - south * depth, this.#z(height + (block.tile.lift ?? 0))]);
+    return this.camera.project([
+      west + east * width,
+      north - south * depth,
+      this.#z(height + (block.tile.lift ?? 0)),
+    ]);
   }
 
   #z(height) {
@@ -158,7 +171,9 @@ export class Scene {
 
   #draw() {
     const { gl, canvas, programs } = this;
-    const size = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
+    const size = [canvas.clientWidth, canvas.clientHeight].map((side) =>
+      Math.round(side * devicePixelRatio),
+    );
     if (canvas.width !== size[0] || canvas.height !== size[1]) [canvas.width, canvas.height] = size;
     gl.enable(gl.DEPTH_TEST);
     gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT);

@@ -24,7 +24,9 @@ export function toggle(about, checked, set) {
 }
 
 export function choice(about, values, value, set) {
-  const options = values.map((each) => new Option(each ?? "default", each ?? "", false, each === value));
+  const options = values.map(
+    (each) => new Option(each ?? "default", each ?? "", false, each === value),
+  );
   const input = element("select", { onchange: () => set(values[input.selectedIndex]) }, ...options);
   return row(about, input);
 }

@@ -1,0 +1,40 @@
+"""Photograph the explorer for the README: python docs/scripts/explorer.py
+
+It needs the dev dependencies, and chromium on PATH.
+"""
+
+import sys
+import threading
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+sys.path.insert(0, str(ROOT))
+
+from terrain_pipeline.explorer.server import Explorer  # noqa: E402
+from terrain_pipeline.explorer.subjects import Sandbox  # noqa: E402
+from tests.browser import chromium, visit  # noqa: E402
+
+TYPED = {
+    "Size": "513",
+    "Spacing (m)": "15",
+    "H, typed": "0.8",
+    "Relief (m), typed": "1800",
+    "Seed": "3",
+}
+
+
+def photograph(page, path):
+    page.set_default_timeout(300_000)
+    for label, text in TYPED.items():
+        page.get_by_label(label, exact=True).fill(text)
+        page.get_by_label(label, exact=True).blur()
+    page.locator("body[aria-busy=false]").wait_for()
+    page.screenshot(path=path, quality=90)
+
+
+if __name__ == "__main__":
+    with Explorer(Sandbox()) as server, chromium() as browser:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        with visit(browser, server.url, 1500, 860) as seen:
+            photograph(seen.page, ROOT / "docs" / "images" / "explorer.jpg")
+        server.shutdown()

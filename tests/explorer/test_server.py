@@ -1,0 +1,107 @@
+import signal
+import socket
+import subprocess
+from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, build_opener
+
+import numpy as np
+import pytest
+
+import terrain_pipeline as tp
+from terrain_pipeline.generators.catalogue import GENERATORS
+from tests.sweeps import command, execute
+
+FBM = {"generator": "fbm", "hurst": 0.6, "size": 33}
+
+
+@pytest.mark.parametrize("name", GENERATORS)
+def test_the_page_is_sent_the_heights_and_figures_of_the_library(serve, name):
+    arguments = {"hurst": 0.6, "seed": 2**63 - 1, "size": 65, "spacing": 10, "relief": 80}
+    recipe = arguments | {"generator": name, "seed": str(2**63 - 1)}
+    header, heights = serve().tile(recipe=recipe)
+    expected = tp.generate(name, **arguments)
+    np.testing.assert_array_equal(heights, expected)
+    measured = tp.measure(expected)
+    for key in ("hurst_estimate", "structure_function", "lag"):
+        np.testing.assert_allclose(header["measured"][key], measured[key])
+    assert header["spacing"] == [10] * expected.ndim
+
+
+def test_a_large_tile_is_thinned_for_drawing_but_measured_whole(serve):
+    header, heights = serve().tile(recipe=FBM | {"size": [2, 2049]})
+    expected = tp.generate("fbm", hurst=0.6, size=(2, 2049))
+    np.testing.assert_array_equal(heights, expected[:, ::2])
+    assert header["spacing"] == [30, 60]
+    assert header["measured"]["hurst_estimate"] == tp.measure(expected)["hurst_estimate"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"hurst": 1}, "outside the range of fbm"),
+        ({"hurst": "rough"}, "hurst: 'rough' is not a number"),
+        ({"seed": "-1"}, "seed: should be greater than or equal to 0"),
+        ({"size": 5000}, "past the explorer's limit"),
+        ({"generator": "fmb"}, "did you mean 'fbm'"),
+        ({"size": 40, "options": {"control_points": [[0, 1], [2, 3]]}}, "use 33 x 33"),
+        ({"options": {"control_points": {"$yaml": "[[0, 1"}}}, "control_points is not valid YAML"),
+        ({"size": 20, "options": {"steps": 0}}, "too few points"),
+    ],
+)
+def test_an_invalid_recipe_gets_its_message_and_the_server_lives_on(serve, change, message):
+    client = serve()
+    with pytest.raises(ValueError, match=message):
+        client.tile(recipe=FBM | change)
+    assert client.tile(recipe=FBM)[1].shape == (33, 33)
+
+
+def test_a_text_box_is_read_as_yaml(serve):
+    options = {"corners": {"$yaml": "- 010\r\n- 1e3\r\n- -5\r\n- 0.5"}}
+    _, heights = serve().tile(recipe=FBM | {"generator": "midpoint", "options": options})
+    assert heights[::32, ::32].ravel().tolist() == [10, 1000, -5, 0.5]
+
+
+def test_a_busy_port_moves_to_a_later_one_on_this_machine_alone(serve):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = busy.getsockname()[1]
+        client = serve(port=port)
+    host, taken = client.server.socket.getsockname()
+    assert host == "127.0.0.1"
+    assert port < taken < port + 100
+    assert client.request("GET", "/").status == 200
+
+
+def test_only_its_own_page_is_answered(serve):
+    client = serve()
+    assert client.request("GET", "/subject", Host="localhost:9000").status == 200
+    assert client.request("GET", "/subject", Host="elsewhere.invalid").status == 403
+    assert client.request("POST", "/tile", **{"Content-Type": "text/plain"}).status == 403
+    assert client.request("GET", "/../server.py").status == 404
+
+
+def test_the_command_serves_until_interrupted():
+    arguments = command("terrain", "explore", "--port", 0, "--no-browser")
+    with subprocess.Popen(
+        arguments,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        # A test run in the background would hand down an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            url = process.stdout.readline().split()[2]
+            assert urlsplit(url).hostname == "127.0.0.1"
+            assert b"Terrain explorer" in build_opener(ProxyHandler({})).open(url).read()
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=60) == ("", "")
+        finally:
+            process.kill()
+    assert process.returncode == 0
+
+
+def test_a_missing_source_is_refused_before_serving(tmp_path):
+    done = execute("terrain", "explore", "absent.tif", "--no-browser", cwd=tmp_path, check=False)
+    assert done.returncode == 1
+    assert "absent.tif" in done.stderr
+    assert "Traceback" not in done.stderr

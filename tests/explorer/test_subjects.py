@@ -1,0 +1,78 @@
+import json
+
+import numpy as np
+import pytest
+
+import terrain_pipeline as tp
+from terrain_pipeline.dataset.config_files import load_config
+from terrain_pipeline.explorer.subjects import Twin, open_subject
+from tests.sweeps import sweep
+
+GENERATORS = ["fbm", {"name": "midpoint", "label": "torn", "shared_edges": False}]
+
+
+def browse(serve, path):
+    return serve(open_subject([str(path)], {}))
+
+
+def test_a_dataset_is_browsed_by_its_labels(serve, tmp_path):
+    store = sweep(tmp_path, generators=GENERATORS, seeds=[9, 2**62 + 1]).folder.store
+    client = browse(serve, store.parent)
+    assert json.loads(client.request("GET", "/subject").body)["axes"] == {
+        "generator": ["fbm", "torn"],
+        "hurst": [0.3, 0.7],
+        "seed": ["9", str(2**62 + 1)],
+    }
+    tile = {"generator": "torn", "hurst": 0.7, "seed": str(2**62 + 1)}
+    header, heights = client.tile(tile=tile)
+    expected = tp.generate("midpoint", size=33, hurst=0.7, seed=2**62 + 1, shared_edges=False)
+    np.testing.assert_array_equal(heights, expected)
+    np.testing.assert_array_equal(client.tile(recipe=header["recipe"])[1], expected)
+    np.testing.assert_array_equal(np.load(client.download(tmp_path, "npy", tile=tile)), expected)
+    with pytest.raises(ValueError, match="no seed 3"):
+        client.tile(tile=tile | {"seed": "3"})
+
+
+def test_a_damaged_tile_is_reported_and_not_made_again(serve, tmp_path):
+    store = sweep(tmp_path).folder.store
+    for shard in (store / "elevation").glob("c*"):
+        shard.unlink()
+    with pytest.raises(ValueError, match="damaged"):
+        browse(serve, store).tile(tile={"generator": "diamond_square", "hurst": 0.3, "seed": 0})
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_the_yaml_of_a_tile_with_a_drawn_h_and_relief_reproduces_it(serve, tmp_path, stored):
+    drawn = {"hurst": {"uniform": [0.2, 0.8]}, "relief": {"log_uniform": [10, 1000]}}
+    store = sweep(tmp_path, store_elevation=stored, **drawn).folder.store
+    client, tile = browse(serve, store), {"generator": "diamond_square", "seed": "4"}
+    config = load_config([client.download(tmp_path, "yaml", tile=tile)], {})
+    again = sweep(tmp_path, **config.model_dump(mode="json", exclude={"output"})).folder.store
+    original, copy = tp.open_dataset(store).sel(seed=4), tp.open_dataset(again)
+    assert copy["checksum"].values.item() == original["checksum"].values.item()
+    header, heights = client.tile(tile=tile)
+    assert header["hurst"] == original["hurst"].item()
+    np.testing.assert_array_equal(heights, copy["elevation"].squeeze())
+
+
+def test_the_twin_of_a_fractal_has_its_grid_and_its_h(serve):
+    real = tp.generate("fbm", size=(200, 257), hurst=0.4, spacing=(12, 10), seed=5)
+    client = serve(Twin(real))
+    np.testing.assert_array_equal(client.tile(real=True)[1], real)
+    header, _ = client.tile(recipe=json.loads(client.post("/fit", generator="fbm").body))
+    assert (header["shape"], header["spacing"]) == ([200, 257], [12, 10])
+    assert header["measured"]["hurst_estimate"] == pytest.approx(0.4, abs=0.04)
+
+
+def test_the_window_of_a_large_model_is_central_unless_that_is_sea():
+    dem = tp.generate("fbm", size=(513, 1601))
+    np.testing.assert_array_equal(Twin(dem).real, dem[:, 544:1057])
+    dem[:, :1100] = 0
+    np.testing.assert_array_equal(Twin(dem).real, dem[:, -513:])
+    with pytest.raises(ValueError, match="level ground"):
+        Twin(dem * 0)
+
+
+def test_options_for_reading_need_an_elevation_model():
+    with pytest.raises(ValueError, match="--z-unit is for an elevation model"):
+        open_subject([], {"z_unit": "ft"})
