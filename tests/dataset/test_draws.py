@@ -11,6 +11,11 @@ def test_splits_have_their_shares():
     assert stats.chisquare(counts, [80_000, 10_000, 10_000]).pvalue > 0.01
 
 
+def test_the_usual_small_sweeps_have_every_split():
+    for count, shares in {10: [8, 1, 1], 32: [26, 3, 3], 100: [80, 10, 10]}.items():
+        assert np.bincount(DEFAULT_SPLITS.assign(SEEDS[:count])).tolist() == shares
+
+
 def test_an_empty_split_gets_no_seed():
     assert set(Splits(train=0.5, test=0.5).assign(SEEDS)) == {0, 2}
     assert set(Splits(validation=1).assign(SEEDS)) == {1}
