@@ -54,8 +54,7 @@ def test_fixed_range_and_exaggeration_make_pictures_comparable():
 
 def test_drawing_loads_neither_matplotlib_nor_xarray():
     code = (
-        "import sys, numpy; from terrain_pipeline.export import picture as drawing
-from terrain_pipeline.export.picture import shaded_relief;"
+        "import sys, numpy; from terrain_pipeline.export.picture import shaded_relief;"
         "shaded_relief(numpy.eye(3), (1, 1)); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
