@@ -33,8 +33,10 @@ def select_tiles(
     if coarsen < 1:
         raise ValueError(f"coarsen: must be at least 1, not {coarsen}")
     dataset = dataset.set_coords({"split"} & set(dataset))
+    if "tile" in dataset.dims:  # so that a tile keeps its number when others are left out
+        dataset = dataset.assign_coords(tile=dataset["tile"].values)
     for key, values in wanted.items():
-        if key not in dataset.coords and key not in dataset.dims:
+        if key not in dataset.coords:
             raise ValueError(
                 f"{key}: the dataset has none; its dimensions are {list(dataset.dims)}"
             )
@@ -49,4 +51,11 @@ def select_tiles(
         picked = places[0] if len(places) == 1 else places
         dataset = dataset.isel(dict.fromkeys(dataset[key].dims, picked))
     steps = {dim: slice(None, None, coarsen) for dim in ("y", "x") if dim in dataset.dims}
-    return dataset["elevation"].isel(steps)
+    elevation = dataset["elevation"].isel(steps)
+    # The tiles of a real.zarr have no x and y, but a spacing each.
+    own = {
+        name: elevation[name].variable * coarsen
+        for name in ("dy", "dx")
+        if name in elevation.coords
+    }
+    return elevation.assign_coords(own)

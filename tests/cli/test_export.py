@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 import terrain_pipeline as tp
 from terrain_pipeline.cli.main import application
 from terrain_pipeline.export.files import write
+from terrain_pipeline.export.selection import select_tiles
 from tests.sweeps import sweep
 
 
@@ -62,11 +63,14 @@ def test_elevation_model_is_cropped_and_converted(export):
     assert_allclose(tp.ground_spacing(found), tp.ground_spacing(expected[::2, ::2]))
 
 
-def test_real_tiles_keep_their_own_spacing(tmp_path):
+def test_real_tiles_keep_their_own_number_and_spacing(tmp_path):
     spacings = {"dy": ("tile", [30.0, 90.0]), "dx": ("tile", [20.0, 70.0])}
     tiles = xr.DataArray(np.ones((2, 4, 4)), spacings, ("tile", "y", "x"))
     paths = write(tiles, tmp_path / "{tile}.tif")
     assert [tp.ground_spacing(tp.read_dem(path)) for path in paths] == [(30, 20), (90, 70)]
+    second = select_tiles(tiles.to_dataset(name="elevation"), {"tile": [1]}, coarsen=2)
+    (path,) = write(second, tmp_path / "coarse_{tile}.tif")
+    assert (path.name, tp.ground_spacing(tp.read_dem(path))) == ("coarse_1.tif", (180, 140))
     with pytest.raises(ValueError, match="differ in spacing"):
         write(tiles, tmp_path / "all.npy")
 
