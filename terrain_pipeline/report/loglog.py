@@ -113,7 +113,9 @@ def plot_groups(
     handles, names = panels["structure_function"].get_legend_handles_labels()
     if handles:
         columns = -(-len(handles) // _LEGEND_ROWS)
-        legend = figure.legend(handles, names, loc="outside right upper", ncols=columns, frameon=False)
+        legend = figure.legend(
+            handles, names, loc="outside right upper", ncols=columns, frameon=False
+        )
         for text in legend.get_texts():
             text.set_parse_math(False)
     _save(figure, path, force)

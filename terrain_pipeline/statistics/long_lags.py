@@ -19,6 +19,8 @@ _LAGS = sorted({factor << power for power in range(40) for factor in (1, 3)})
 # Longer lags would need too wide a halo. They are taken from every 64th row and column, which
 # costs little precision, since differences so close together are nearly the same.
 _LONGEST_EXACT, _STRIDE = 128, 64
+# They start off every coarse grid, where subdivision leaves creases.
+_PHASE = 21
 _NODES = 120
 
 
@@ -36,7 +38,10 @@ def _sample(piece: Piece) -> Floats:
 
     Every piece gives as many points, the spare ones NaN.
     """
-    top, left = -piece.top % _STRIDE, -piece.left % _STRIDE
+    top, left = (
+        (_PHASE * (piece.grid.ndim - 1) - piece.top) % _STRIDE,
+        (_PHASE - piece.left) % _STRIDE,
+    )
     z = piece.heights[:, top : piece.rows : _STRIDE, left : piece.columns : _STRIDE]
     largest = cuts(piece.grid, OVERVIEW.side)[-1]
     out = np.full((len(z), 3, largest.rows // _STRIDE + 1, largest.columns // _STRIDE + 1), np.nan)

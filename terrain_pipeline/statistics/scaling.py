@@ -152,6 +152,8 @@ def _analyse(
     if found is not None:
         curve, fit = found
         cell, (below, above) = _cell(grid), curve.breaks(fit)
+        if sensor is not None and curve is not raw:
+            fit = fit._replace(error=math.hypot(fit.error, sensor.doubt))
         possible = -2 * fit.error <= fit.hurst <= 1 + 2 * fit.error
         answer = {
             "regime": fit.regime,

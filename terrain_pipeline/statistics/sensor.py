@@ -29,6 +29,8 @@ _SPAN = 8
 # The log amplitude, H, the blur in cells, and the noise as a share of the amplitude.
 _LOWEST, _GUESS, _HIGHEST = np.array([[-50, 0.02, 1e-3, 0], [0, 0.5, 0.5, 0.1], [50, 1.9, 2, 1e4]])
 _ASYMPTOTIC = 200.0
+# As measured after blurs of half a cell to one cell: see docs/scripts/estimators.py.
+_BLUR_DOUBT = 0.01
 
 
 class Sensor(NamedTuple):
@@ -45,6 +47,11 @@ class Sensor(NamedTuple):
     response: Floats
     """How `excess` changes with the log of the structure function at each lag."""
 
+    @property
+    def doubt(self) -> float:
+        """The error in H that is left because no real filter is a continuous Gaussian."""
+        return _BLUR_DOUBT * min(2 * self.blur, 1)
+
 
 def _blurred(lags: Floats, hurst: float, blur: float, ndim: int) -> Floats:
     """The structure function after a Gaussian blur, where the terrain's own is 1 at lag 1.
@@ -52,11 +59,11 @@ def _blurred(lags: Floats, hurst: float, blur: float, ndim: int) -> Floats:
     A blurred power of distance is a moment of the noncentral chi distribution.
     """
     if blur == 0:
-        return np.asarray(lags ** (2 * hurst))
+        return np.power(lags, 2 * hurst)
     hurst += 1e-6 * (abs(hurst - 1) < 1e-7)  # the limit at 1 is finite, and the formula 0 / 0
     spread = 4 * blur**2
     near, far, none = (_moment((k * lags) ** 2 / spread, hurst, ndim / 2) for k in (1, 2, 0))
-    return np.asarray(spread**hurst * (4 * near - far - 3 * none) / (4 - 4**hurst))
+    return np.asarray(spread**hurst * (4 * near - far - 3 * none) / (4 - 4**hurst), np.float64)
 
 
 def _moment(z: Floats, h: float, b: float) -> Floats:

@@ -126,3 +126,13 @@ def test_a_missing_file_ends_with_a_short_message(tmp_path):
     assert done.returncode != 0
     assert "nowhere.tif" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_real_windows_are_grouped_by_source(tmp_path):
+    folder = sweep(tmp_path, real={"hills": "sample:jacksboro"}).folder.store.parent
+    found = result(folder / "real.zarr", "--statistics", "all", "--plot", tmp_path / "p.png")
+    windows = tp.open_dataset(folder / "real.zarr")
+    assert (found["source"], found["tiles"]) == (["hills"], [windows.sizes["tile"]])
+    again = tp.measure(windows).slope_mean
+    np.testing.assert_allclose(again, windows.slope_mean, rtol=1e-3)
+    assert found["slope_mean"] == pytest.approx([float(windows.slope_mean.mean())])

@@ -102,7 +102,7 @@ def test_a_large_raster_is_measured_in_pieces_alike_in_memory_and_lazily(monkeyp
     monkeypatch.setattr(lazy, "_SHARED_CELLS", 0)
     xr.testing.assert_identical(tp.measure(z.chunk(700)).compute(), found)
     curve, lag = tp.scaling(z.chunk(700)).structure_function.sel(distance=512 * 30), 512
-    overview = [a[::64, ::64].astype(np.float64) for a in (z.values, z.values.T)]
+    overview = [a[21::64, 21::64].astype(np.float64) for a in (z.values, z.values.T)]
     k = lag // 64
     expected = np.mean(
         [np.nanmean((a[2 * k :] - 2 * a[k:-k] + a[: -2 * k]) ** 2) for a in overview]

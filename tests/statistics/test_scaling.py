@@ -47,7 +47,9 @@ def test_exact_terrain_is_fractal_from_its_finest_scale(exact):
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_the_sensor_is_allowed_for(exact, damage):
     damaged = np.array([DAMAGE[damage](z) for z in exact.values])
-    np.testing.assert_allclose(tp.scaling(damaged).hurst_estimate, exact.hurst, atol=0.035)
+    found = tp.scaling(damaged)
+    errors = abs(found.hurst_estimate - exact.hurst.values)
+    assert (errors < np.minimum(0.035, 3 * found.hurst_error)).all()
     assert not tp.measure(damaged, "power_law").power_law.any()
 
 
@@ -65,6 +67,11 @@ def test_errors_of_local_h_match_its_scatter(generator, size):
     found = tp.scaling(tp.generate(generator, size=size, hurst=0.5, seed=range(60)))
     ratio = found.apparent_hurst.std("seed") / found.local_error.median("seed")
     assert ((ratio > 0.65) & (ratio < 1.4)).all()
+
+
+def test_long_lags_are_not_misled_by_the_creases_of_subdivision():
+    z = tp.generate("diamond_square", size=4097, hurst=0.6)
+    assert abs(tp.scaling(z).local_hurst.sel(scale=slice(600, 8000)) - 0.6).max() < 0.12
 
 
 def test_a_break_ends_the_range():
