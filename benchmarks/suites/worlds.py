@@ -30,7 +30,9 @@ def read_window(name: str) -> object:
 
 def rows() -> Iterator[Row]:
     for name in GENERATORS:
-        mine, tile = race(partial(read_window, name), partial(tp.generate, name), repeats=20)
+        # Taking turns would time the tile on cold caches, at three times its best.
+        (mine,) = race(partial(read_window, name), repeats=20)
+        (tile,) = race(partial(tp.generate, name), repeats=100)
         yield Row(
             f"{name}: open a 2^20 world, read 257 x 257", mine, "a tile of 257", tile, 1 / 100
         )

@@ -110,7 +110,8 @@ def test_neighbouring_seeds_are_uncorrelated(name, first):
     assert np.abs(correlation - np.eye(len(seeds))).max() < 0.06
 
 
-@every
+# The H of a landscape shapes its broad forms alone.
+@pytest.mark.parametrize("name", [name for name in GENERATORS if name != "landscape"])
 def test_a_higher_h_is_smoother(name):
     tiles = tp.generate(name, size=65, hurst=[0.1, 0.5, 0.9]).values.reshape(3, -1, 65)
     rough, middling, smooth = np.diff(tiles, 2).std(axis=(1, 2))

@@ -1,10 +1,12 @@
 import multiprocessing
+import threading
 
 import numpy as np
 import pytest
 import xarray as xr
 
 import terrain_pipeline as tp
+from terrain_pipeline.generators.diamond_square import DiamondSquare
 
 NAME = "diamond_square"
 
@@ -37,6 +39,20 @@ def test_changing_a_result_or_its_arguments_changes_nothing_else():
     first.x.attrs["units"] = first.attrs["units"] = "feet"
     second = tp.generate(NAME, size=5)
     assert (first.seed[0], second.x.attrs["units"], second.attrs["units"]) == (1, "m", "m")
+
+
+def test_one_large_tile_is_made_by_several_threads_at_once(monkeypatch):
+    meeting, fill = threading.Barrier(2, timeout=30), DiamondSquare.fill
+    bands = []
+
+    def fill_together(self, out, batch, origin):
+        bands.append(meeting.wait())
+        fill(self, out, batch, origin)
+
+    monkeypatch.setattr("terrain_pipeline.threads.usable_cores", lambda: 2)
+    monkeypatch.setattr(DiamondSquare, "fill", fill_together)
+    tp.generate(NAME, size=2048)
+    assert len(bands) == 4
 
 
 def test_a_process_can_fork_after_using_all_cores():

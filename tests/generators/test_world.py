@@ -71,6 +71,15 @@ def test_a_world_behaves_as_any_lazy_array(use):
     xr.testing.assert_identical(lazy.compute(), use(tp.generate("diamond_square", **SMALL)))
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["fbm", "control_grid"])
+def test_a_world_takes_control_points(name):
+    options = {"size": (33, 49), "control_points": np.arange(12).reshape(3, 4)}
+    np.testing.assert_array_equal(
+        tp.world(name, **options)[5:, 7:], tp.generate(name, **options)[5:, 7:]
+    )
+
+
 def test_a_slice_sees_what_was_assigned():
     world = tp.world("diamond_square", size=33)
     world[2:4, 5] = 7
