@@ -28,6 +28,8 @@ class Tile:
     spacing: tuple[float, ...]
     facts: dict[str, Any] = field(default_factory=dict)
     """More for the header."""
+    land: Heights | None = None
+    """What is measured, if not all the heights: real terrain without its sea and lakes."""
     finished: bool = True
     """Whether the heights are terrain that can be measured, and not a step on the way."""
 
@@ -56,8 +58,9 @@ def packet(tile: Tile) -> bytes:
 
 
 def _measured(tile: Tile) -> dict[str, Any]:
-    values = measure_tiles(tile.heights[np.newaxis], tile.spacing, (*_FIGURES, _CURVE))
-    lags, _ = describe([_CURVE], tile.heights.shape, tile.spacing)[_CURVE].coords["lag"]
+    heights = tile.heights if tile.land is None else tile.land
+    values = measure_tiles(heights[np.newaxis], tile.spacing, (*_FIGURES, _CURVE))
+    lags, _ = describe([_CURVE], heights.shape, tile.spacing)[_CURVE].coords["lag"]
     return {name: _number(values[name][0]) for name in _FIGURES} | {
         "lag": lags.tolist(),
         _CURVE: [_number(value) for value in values[_CURVE][0].tolist()],

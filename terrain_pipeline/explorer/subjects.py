@@ -24,6 +24,8 @@ Choice = Mapping[str, Any]
 """What the page asks for: a `recipe`, a dataset's `tile` by its labels, or the `real` terrain."""
 
 REAL_SIDE = 513
+# A level area is drawn as sea if it covers this share of a window, and less than that is lower.
+_SEA = 0.02
 
 
 class Sandbox:
@@ -172,7 +174,11 @@ class Twin(Sandbox):
     def tile(self, choice: Choice) -> Tile:
         if "real" not in choice:
             return super().tile(choice)
-        return Tile(self.real.values, ground_spacing(self.real))
+        heights, land = self.real.values, mask_flats(self.real).values
+        shore = float(np.nanpercentile(heights, 100 * _SEA))
+        is_sea = (heights == shore).mean() > _SEA and not (land == shore).mean() > _SEA
+        facts = {"mean": float(np.nanmean(land)), "sea": shore if is_sea else None}
+        return Tile(heights, ground_spacing(self.real), facts, land)
 
     def fit(self, generator: str) -> dict[str, Any]:
         if generator not in self._fitted:

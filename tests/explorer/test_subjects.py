@@ -76,3 +76,26 @@ def test_the_window_of_a_large_model_is_central_unless_that_is_sea():
 def test_options_for_reading_need_an_elevation_model():
     with pytest.raises(ValueError, match="--z-unit is for an elevation model"):
         open_subject([], {"z_unit": "ft"})
+
+
+def test_the_sea_of_real_terrain_is_drawn_but_not_measured(serve):
+    land = tp.generate("fbm", size=129, hurst=0.4)
+    coast = land.where(land.x > 1900, land.min() - 300)
+    header, heights = serve(Twin(coast)).tile(real=True)
+    np.testing.assert_array_equal(heights, coast)
+    assert header["sea"] == coast.min()
+    assert header["measured"]["hurst_estimate"] == pytest.approx(0.4, abs=0.04)
+    expected = tp.measure(land)["structure_function"].values[0]
+    assert header["measured"]["structure_function"][0] == pytest.approx(expected, rel=0.1)
+
+
+def test_the_windows_of_a_real_zarr_are_browsed_by_number(serve, tmp_path):
+    run = sweep(tmp_path, size=65, real={"hills": "sample:jacksboro"})
+    store = run.folder.store.with_name("real.zarr")
+    client, window = browse(serve, store), tp.open_dataset(store).isel(tile=2)
+    header, heights = client.tile(tile={"tile": "2"})
+    np.testing.assert_array_equal(heights, window["elevation"])
+    assert (header["label"], header["spacing"]) == ("hills", [window["dy"], window["dx"]])
+    assert client.download(tmp_path, "tif", tile={"tile": "2"}).name == "real-2.tif"
+    with pytest.raises(ValueError, match="from 0 to"):
+        client.tile(tile={"tile": "-1"})

@@ -1,6 +1,6 @@
 // An orbiting camera, with x east, y north and z up, and the gestures that move it.
 
-const HOME = { azimuth: -0.5, altitude: 0.48, zoom: 1 };
+const HOME = { azimuth: -0.5, altitude: 0.48, zoom: 1, target: [0, 0, 0] };
 const FOCAL = 3.2;
 const [NEAR, FAR] = [0.02, 100];
 
@@ -19,7 +19,7 @@ export class Camera {
   }
 
   reset() {
-    Object.assign(this, this.home, { target: [0, 0, 0] });
+    Object.assign(this, this.home);
   }
 
   get #aspect() {

@@ -2,7 +2,7 @@
 
 import { element } from "./widgets.js";
 
-const PLOT = { left: 34, right: 252, top: 18, bottom: 120 };
+const PLOT = { left: 34, right: 247, top: 18, bottom: 120 };
 
 const fixed = (value) => value?.toFixed(3) ?? "–";
 
@@ -28,7 +28,7 @@ function remark(tile, real) {
   if (tile.measured.hurst_estimate === null) notes.push("Too small or too smooth to measure.");
   else if (!tile.measured.power_law && !real)
     notes.push("No single power law fits the finest lags.");
-  if (real) notes.push("H is measured at the finest lags, where surveys smooth real terrain.");
+  if (real) notes.push("H is that of the finest lags, which surveys smooth.");
   if (tile.stride > 1) notes.push(`Drawn from 1 point in ${tile.stride} a side.`);
   return notes.join(" ");
 }

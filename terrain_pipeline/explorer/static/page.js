@@ -48,8 +48,9 @@ class Page {
     const { axes, twin } = this.subject;
     if (twin) {
       this.#real = await fetchTile({ real: true });
-      this.#real.mean = mean(this.#real);
-      Object.assign(this.scene.camera.home, { azimuth: 0, altitude: 0.75 });
+      const { sea, low, high } = this.#real;
+      if (sea !== null) this.scene.view.sea = (sea - low) / (high - low) + 0.001;
+      Object.assign(this.scene.camera.home, { azimuth: 0, altitude: 0.75, target: [0, 0.15, 0] });
       this.scene.camera.reset();
       this.scene.show([this.#real]);
       this.view.fit(this.#real);
@@ -154,6 +155,7 @@ class Page {
 
   #placeOverlays() {
     const { scene } = this;
+    const { floor } = scene;
     this.handles.place();
     const captions = scene.blocks.flatMap((block) => {
       const words = this.#real
@@ -161,10 +163,10 @@ class Page {
           ? "Real"
           : "Synthetic twin"
         : block.tile.label;
-      const at = words && scene.locate(0.5, 0, block.tile.high, block);
+      const at = words && scene.locate(0.5, 1, floor - (block.tile.lift ?? 0), block);
       if (!at) return [];
       const caption = element("p", {}, words);
-      Object.assign(caption.style, { left: `${at[0]}px`, top: `${at[1] - 8}px` });
+      Object.assign(caption.style, { left: `${at[0]}px`, top: `${at[1] + 18}px` });
       return [caption];
     });
     part("captions").replaceChildren(...captions);

@@ -95,6 +95,11 @@ export class Scene {
     return Math.max(...this.blocks.flatMap((block) => block.extent));
   }
 
+  /** The lowest height in the picture. */
+  get floor() {
+    return Math.min(this.view.low, ...this.blocks.map(({ tile }) => tile.low + (tile.lift ?? 0)));
+  }
+
   /** A tile's `lift` is added to its heights in the picture. */
   show(tiles) {
     for (const block of this.blocks.splice(tiles.length)) block.free();
@@ -139,12 +144,11 @@ export class Scene {
 
   #uniforms({ tile, shape, bounds }) {
     const { view, camera } = this;
-    const lowest = Math.min(...this.blocks.map((block) => block.tile.low + (block.tile.lift ?? 0)));
     return {
       grid: [shape[1], shape[0]],
       bounds,
       vertical: [view.low - (tile.lift ?? 0), view.exaggeration / this.width, this.#z(view.low)],
-      base: this.#z(Math.min(view.low, lowest)) - 0.025,
+      base: this.#z(this.floor) - 0.025,
       sea: view.sea > 0 ? this.#z(view.low + view.sea * this.span) : -1e6,
       land: [this.#z(view.low + view.sea * this.span), this.#z(view.high)],
       camera: camera.rows,

@@ -88,7 +88,7 @@ vec3 cover(float height, float slope, float open) {
   soil = mix(soil, vec3(0.2, 0.19, 0.07), smoothstep(0.3, 0.56, belt));
   vec3 rock = mix(vec3(0.2, 0.155, 0.115), vec3(0.2, 0.185, 0.175), smoothstep(0.3, 0.8, height));
   vec3 ground = mix(soil, rock, smoothstep(0.55, 0.95, 0.62 * height + 0.55 * slope));
-  ground = mix(ground, vec3(0.9), smoothstep(0.5, 0.58, height - 0.48 * slope - 0.3 * (open - 0.8)));
+  ground = mix(ground, vec3(0.9), smoothstep(0.55, 0.66, height - 0.3 * slope - 0.35 * (open - 0.8)));
   return sea < base ? ground : mix(vec3(0.5, 0.42, 0.26), ground, smoothstep(0.003, 0.016, height));
 }
 

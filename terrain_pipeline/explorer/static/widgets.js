@@ -68,13 +68,15 @@ export function slider(about, value, set) {
   };
   const show = (shown) => {
     range.value = shown === null ? min : toPlace(shown);
-    if (document.activeElement !== box) box.value = shown ?? "";
+    if (document.activeElement !== box) box.value = brief(shown) ?? "";
   };
   show(value);
   return Object.assign(row(about, range, box), { show, reach: (end) => (range.max = end) });
 }
 
 export const rounded = (value, digits = 3) => Number(value.toPrecision(digits));
+
+const brief = (value) => (typeof value === "number" && value % 1 ? rounded(value, 4) : value);
 
 /** The `slider` settings for equal ratios from `low` to `high`. */
 export const logarithmic = (low, high) => ({
