@@ -18,6 +18,8 @@ from terrain_pipeline.statistics.sums import add
 COUNT, MEAN, VARIANCE, LOWEST, HIGHEST, EPSILON = range(6)
 # Extremes are kept for this many columns, since a running minimum does not vectorise.
 _LANES = 512
+# The square of a smaller difference, in metres, is lost in float32.
+_UNDERFLOW = 1e-18
 
 
 def _describe(grid: Grid) -> dict[str, Statistic]:
@@ -51,7 +53,8 @@ MOMENTS = Summary(_moments, merge=_merge)
 
 def rounding(moments: Floats) -> Floats:
     """A bound on the rounding error of each tile's heights as floats, in metres."""
-    return 2 * moments[:, EPSILON] * np.maximum(moments[:, HIGHEST], -moments[:, LOWEST])
+    largest = np.maximum(moments[:, HIGHEST], -moments[:, LOWEST])
+    return np.asarray(2 * moments[:, EPSILON] * largest + _UNDERFLOW)
 
 
 def _finish(grid: Grid, moments: Floats) -> Values:

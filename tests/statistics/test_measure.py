@@ -149,6 +149,10 @@ def test_flat_empty_and_plane_tiles_have_no_exponent():
     np.testing.assert_array_equal(found.elevation_std[:2], [0, np.nan])
 
 
+def test_differences_too_small_to_square_give_no_exponent(tiles):
+    assert tp.measure(tiles[0, 0] * 1e-25).hurst_estimate.isnull()
+
+
 def test_windows_of_real_terrain_are_measured_at_their_own_spacing():
     ramp = np.broadcast_to(np.arange(9, dtype=np.float32), (3, 9, 9))
     spacing = {"dy": ("tile", [1.0, 1.0, 1.0]), "dx": ("tile", [4.0, 2.0, 4.0])}
