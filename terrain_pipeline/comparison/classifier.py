@@ -51,7 +51,7 @@ def _scores(known: Floats, real: NDArray[np.bool_], unseen: Floats) -> Floats:
 
 
 def _folds(groups: Integers) -> Integers:
-    return np.random.default_rng(0).permutation(groups.max() + 1)[groups] % FOLDS
+    return np.random.default_rng(0).permutation(int(groups.max()) + 1)[groups] % FOLDS
 
 
 def cross_validated_auc(

@@ -68,5 +68,8 @@ def comparison(pair: Pair, ground: Ground) -> xr.Dataset:
         )
         for name, value in values.items()
     }
-    attrs = {"window": pair.real.windows.side, "notes": " ".join([*ground.notes(), *pair.notes])}
+    attrs = {
+        "window": pair.real.windows.side,
+        "notes": " ".join([*ground.notes(), *pair.notes.values()]),
+    }
     return xr.Dataset(variables, {"statistic": list(distances)}, attrs)

@@ -56,7 +56,7 @@ def _deviation(values: Floats, weights: Floats) -> Floats:
     known = np.isfinite(values)
     centred, weights = values[known] - values[known].mean(), weights[:, known]
     first, second = ((weights * centred**k).sum(axis=1) / weights.sum(axis=1) for k in (1, 2))
-    return np.sqrt(np.abs(second - first**2))
+    return np.asarray(np.sqrt(np.abs(second - first**2)))
 
 
 def _component(real: Floats, synthetic: Floats, weights: Resampling) -> Floats:

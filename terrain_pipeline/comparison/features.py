@@ -7,7 +7,7 @@ import numpy as np
 
 from terrain_pipeline.comparison.texture import texture
 from terrain_pipeline.comparison.windows import Windows, measure_windows
-from terrain_pipeline.statistics.family import Floats, Values
+from terrain_pipeline.statistics.family import Floats, Heights, Values
 from terrain_pipeline.statistics.tiles import select
 from terrain_pipeline.threads import spread
 
@@ -29,7 +29,7 @@ class Feature:
 
 
 def _local_hurst(values: Values) -> Floats:
-    return np.diff(np.log(values["structure_function"])) / np.log(4)
+    return np.asarray(np.diff(np.log(values["structure_function"])) / np.log(4))
 
 
 def _spectrum_shape(values: Values) -> Floats:
@@ -84,7 +84,7 @@ def measure(windows: Windows) -> Values:
     """Every statistic that the package has, and every feature, of each window."""
     values = measure_windows(windows.heights, windows.spacing, select("all", 2))
 
-    def batch(heights: Floats) -> dict[str, Floats]:
+    def batch(heights: Heights) -> dict[str, Floats]:
         with np.errstate(all="ignore"):  # what is undefined is NaN
             return texture(heights)
 

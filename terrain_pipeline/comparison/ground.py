@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -75,5 +74,5 @@ def has_own_spacing(elevation: xr.DataArray) -> bool:
     return "x" not in elevation.coords and {"dy", "dx"} <= set(elevation.coords)
 
 
-def _median(elevation: xr.DataArray, name: str) -> Any:
+def _median(elevation: xr.DataArray, name: str) -> float:
     return float(np.median(elevation[name].values))

@@ -46,7 +46,7 @@ def overview(elevation: xr.DataArray, window: int) -> Overview:
             hurst[at], spread[at] = values["hurst_estimate"], values["elevation_std"]
 
     def squares(values: Heights, side: int) -> xr.DataArray:
-        return xr.DataArray(values, dims=("y", "x")).coarsen(y=side, x=side, boundary="pad").mean()  # type: ignore[attr-defined,no-any-return]
+        return xr.DataArray(values, dims=("y", "x")).coarsen(y=side, x=side, boundary="pad").mean()
 
     span = np.minimum(max(1, _DETAIL_SIDE // window), counts)
     whole, rough = (

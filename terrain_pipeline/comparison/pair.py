@@ -70,8 +70,8 @@ class Pair:
     real: Side
     synthetic: Side
     same_scale: bool
-    notes: list[str]
-    """How the two were brought to an equal footing, in sentences."""
+    notes: dict[str, str]
+    """A sentence each on the ``spacing`` and the ``rounding``, where they needed care."""
 
     @classmethod
     def of(cls, real: Side, synthetic: Side) -> "Pair":
@@ -79,16 +79,16 @@ class Pair:
         check_enough(synthetic.windows, "the synthetic terrain")
         ours, theirs = real.windows.usual_spacing, synthetic.windows.usual_spacing
         same_scale = bool(np.allclose(theirs, ours, rtol=_SAME_SPACING, atol=0))
-        notes = []
+        notes = {}
         if not same_scale:
-            notes.append(
+            notes["spacing"] = (
                 f"The spacings differ ({ours[0]:.4g} x {ours[1]:.4g} m against {theirs[0]:.4g} x "
                 f"{theirs[1]:.4g} m), so only statistics that do not depend on scale are compared, "
                 "cell for cell."
             )
         if steps := sorted({real.step, synthetic.step} - {0}):
             how = "" if same_scale else ", in proportion to their roughness"
-            notes.append(
+            notes["rounding"] = (
                 f"Heights are stored in steps of {' and '.join(f'{step:g}' for step in steps)} m, "
                 f"so both terrains are rounded alike{how}."
             )

@@ -118,9 +118,9 @@ def _read(
     ]
     if elevation.chunks is None:
         return windows
-    import dask
+    from dask.base import compute
 
-    return list(dask.compute(*windows))
+    return list(compute(*windows))
 
 
 def _along(elevation: xr.DataArray, name: str, tile: Sequence[NDArray[Any]]) -> NDArray[Any]:

@@ -19,7 +19,8 @@ from terrain_pipeline.dataset.arrays import CHECKSUM_ATTRIBUTES, Arrays
 from terrain_pipeline.dataset.config import Config
 from terrain_pipeline.dataset.draws import SPLITS
 from terrain_pipeline.dataset.layout import chunk_key, slices
-from terrain_pipeline.dataset.plan import Records, digest
+from terrain_pipeline.dataset.plan import Records
+from terrain_pipeline.dataset.provenance import digest
 from terrain_pipeline.dataset.shards import tile_checksums, write_shard
 from terrain_pipeline.dataset.store import FORMAT_VERSION
 from terrain_pipeline.dem.flats import mask_flats

@@ -9,7 +9,7 @@ from terrain_pipeline.comparison.pair import Side
 from terrain_pipeline.comparison.study import Entry, Study
 from terrain_pipeline.report import figures
 from terrain_pipeline.report.document import Figure, Panel, Table
-from terrain_pipeline.report.figures import COLOURS, GREY, INK, axis, chart, numbers
+from terrain_pipeline.report.figures import COLOURS, GREY, INK, axis, chart, numbers, scale_axis
 from terrain_pipeline.report.findings import auc_text
 from terrain_pipeline.statistics.tiles import describe
 
@@ -47,23 +47,23 @@ def _bands(sides: Sides, name: str, power: int) -> list[figures.Trace]:
     for label, side, colour in sides:
         windows = side.windows
         spacing = windows.usual_spacing
-        ((along, _),) = describe([name], (windows.side,) * 2, spacing)[name].coords.values()
+        ((along, _),) = describe([name], (windows.side,) * 2, (1, 1))[name].coords.values()
         cell = {-1: spacing.max(), 0: 1, 1: np.sqrt(spacing.prod())}[power]
         values = np.ma.masked_invalid(side.values[name])
         curves = [
             np.percentile(column.compressed(), _BAND) if column.count() else [np.nan] * 3
             for column in values.T
         ]
-        traces += figures.banded(label, along * cell**power, list(np.transpose(curves)), colour)
+        traces += figures.banded(label, along * cell**power, list(np.array(curves).T), colour)
     return traces
 
 
 def curve_panels(sides: Sides) -> Iterator[Panel]:
     how = "Lines are the median window, and bands hold the middle 80% of the windows."
-    frequency, power = axis("frequency (cycles/m)", True), axis("power spectral density (m⁴)", True)
+    frequency, power = scale_axis("frequency (cycles/m)"), axis("power spectral density (m⁴)", True)
     spectrum = chart(_bands(sides, "power_spectrum", -1), frequency, power)
     yield Panel("Power spectrum", how, figures=[spectrum], half=True)
-    lag, squares = axis("lag (m)", True), axis("mean squared second difference (m²)", True)
+    lag, squares = scale_axis("lag (m)"), axis("mean squared second difference (m²)", True)
     structure = chart(_bands(sides, "structure_function", 1), lag, squares)
     text = "A fractal is a straight line, whose slope is 2H."
     yield Panel("Structure function", text, figures=[structure], half=True)
@@ -174,8 +174,8 @@ def ranking_panel(study: Study) -> Panel:
     windows = study.real.windows
     return Panel(
         "Ranked by distance",
-        f"Against {len(windows)} real windows of {windows.side} x {windows.side} cells. The mean is "
-        "over the statistics that all rows share, and 0 is a perfect match. Beyond chance counts "
-        "the statistics whose distance exceeds that of real against real.",
+        f"Against {len(windows)} real windows of {windows.side} x {windows.side} cells. The mean "
+        "is over the statistics that all rows share, and 0 is a perfect match. Beyond chance "
+        "counts the statistics whose distance exceeds that of real against real.",
         table=Table(header, rows, len(header) - 4),
     )

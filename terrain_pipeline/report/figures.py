@@ -41,8 +41,14 @@ def grid(values: NDArray[Any], dtype: str = "f4") -> dict[str, str]:
 
 def axis(title: str, log: bool = False, **more: Any) -> dict[str, Any]:
     style = {"gridcolor": "#e9edf0", "linecolor": GREY, "zeroline": False, "automargin": True}
-    scale = {"type": "log", "exponentformat": "power"} if log else {}
+    scale = {"type": "log", "exponentformat": "power", "dtick": 1} if log else {}
     return {"title": {"text": title, "standoff": 8}, **style, **scale, **more}
+
+
+def scale_axis(title: str) -> dict[str, Any]:
+    """A logarithmic axis over a few decades, with plain numbers at 1, 2 and 5."""
+    steps = [step * 10.0**power for power in range(-9, 10) for step in (1, 2, 5)]
+    return axis(title, True, tickvals=numbers(steps), tickformat=",~r")
 
 
 def chart(
@@ -95,11 +101,12 @@ def surfaces(heights: Mapping[str, NDArray[Any]], spacing: Sequence[float]) -> F
     exaggeration = float(f"{0.16 * width / span:.1g}")
     unit, metres = ("km", 1000) if width > 3000 else ("m", 1)
     mesh_spacing = (steps * spacing).tolist()
+    first = (len(meshes) - 1) // 2
     traces = [
         {
             "type": "surface",
             "name": text(name),
-            "visible": index == 0,
+            "visible": index == first,
             "x": numbers(east / metres),
             "y": numbers(north[::-1] / metres),
             "z": grid(z),
@@ -128,7 +135,10 @@ def surfaces(heights: Mapping[str, NDArray[Any]], spacing: Sequence[float]) -> F
             "y": 2 * float(north[-1]) / width,
             "z": 2 * exaggeration * span / width,
         },
-        "camera": {"eye": {"x": 0.85, "y": -2.2, "z": 1.1}, "center": {"x": 0, "y": 0, "z": -0.25}},
+        "camera": {
+            "eye": {"x": 0.75, "y": -1.95, "z": 1.05},
+            "center": {"x": 0, "y": 0, "z": -0.25},
+        },
     }
     corner = {"xref": "paper", "yref": "paper", "x": 1, "y": 0, "showarrow": False}
     menu = {"type": "buttons", "direction": "right", "x": 0, "y": 1, "xanchor": "left"}
@@ -136,7 +146,7 @@ def surfaces(heights: Mapping[str, NDArray[Any]], spacing: Sequence[float]) -> F
         "height": 520,
         "margin": dict.fromkeys("lrtb", 0),
         "scene": scene,
-        "updatemenus": [menu | {"buttons": buttons}],
+        "updatemenus": [menu | {"buttons": buttons, "active": first}],
         "annotations": [corner | {"text": f"vertical exaggeration {exaggeration:g}"}],
     }
     return {"data": traces, "layout": layout}

@@ -18,7 +18,7 @@ def findings(study: Study) -> list[str]:
     if study.fitted:
         sentences += [_scaling(study.fitted), fit_sentence(study.fitted)]
     if study.twin:
-        sentences.append(_verdict(study.twin))
+        sentences.append(_verdict(study.twin) + _reach(study))
     if study.rivals:
         ranking = study.ranking()
         rival, distance = next(pair for pair in ranking if pair[0] is not study.twin)
@@ -27,10 +27,9 @@ def findings(study: Study) -> list[str]:
         sentences.append(
             f"{lead} {rival.name}, at a mean distance of {distance:.2f}{twin}. {_verdict(rival)}"
         )
-    notes = [note for entry in study.entries for note in entry.pair.notes]
-    # Each entry says how it was rounded, and once is enough.
-    by_opening = {note[:12]: note for note in reversed(notes)}
-    method = " ".join([*study.ground.notes(), *sorted(by_opening.values())])
+        sentences[-1] = " ".join([sentences[-1], rival.pair.notes.get("spacing", "")]).strip()
+    rounding = [entry.pair.notes.get("rounding", "") for entry in study.entries[:1]]
+    method = " ".join([*study.ground.notes(), *rounding]).strip()
     return [*sentences, *study.obstacles, *filter(None, [method])]
 
 
@@ -66,6 +65,17 @@ def fit_sentence(fitted: Fitted) -> str:
             f"{length(chosen['relief'])} at {length(chosen['relief_length'])}.",
             *fitted.notes(),
         ]
+    )
+
+
+def _reach(study: Study) -> str:
+    """A warning where the windows show scales that the twin was never meant to match."""
+    cell = max(study.ground.spacing)
+    if study.fitted is None or study.fitted.law.scale_min < 4 * cell:
+        return ""
+    return (
+        f" The windows mostly show scales from {length(cell)} up, finer than those of the fit: "
+        "the option coarsen compares at coarser ones."
     )
 
 

@@ -70,7 +70,9 @@ def _portraits(study: Study, views: Overview) -> Iterator[Panel]:
 
 def _local_hurst(fitted: Fitted) -> Panel:
     found, law = fitted.scaling, fitted.law
-    found = found.where(found["local_error"] <= max(0.15, found["local_error"].min()), drop=True)
+    found = found.where(
+        found["local_error"] <= max(0.15, float(found["local_error"].min())), drop=True
+    )
     scale, local, reach = found["scale"], found["local_hurst"], 1.96 * found["local_error"]
     traces = figures.banded("local H", scale, [local - reach, local, local + reach], INK)
     text = "H over the octave around each scale, with a 95% band. Above 1 the ground is smooth."
@@ -80,7 +82,9 @@ def _local_hurst(fitted: Fitted) -> Panel:
     ends = [law.scale_min, law.scale_max]
     name = "fractal range" if law.steady else "range of the fit"
     traces.append(figures.line(name, ends, [law.hurst] * 2, COLOURS[0]))
-    figure = chart(traces, axis("scale (m)", True), axis("local H", rangemode="tozero"), height=420)
+    figure = chart(
+        traces, figures.scale_axis("scale (m)"), axis("local H", rangemode="tozero"), height=420
+    )
     return Panel("Local H against scale", text, figures=[figure], half=True)
 
 
@@ -119,7 +123,7 @@ def _windows(sides: contrasts.Sides) -> Panel:
         windows = side.windows
         for i in np.linspace(0, len(windows) - 1, _THUMBNAILS).astype(int):
             image = shaded_relief(
-                windows.heights[i], windows.spacing[i], grey=True, max_size=_THUMBNAIL_SIDE
+                windows.heights[i], windows.spacing[i].tolist(), grey=True, max_size=_THUMBNAIL_SIDE
             )
             caption = f"H = {side.values['hurst_estimate'][i]:.2f}"
             rows.setdefault(label, []).append(Picture(image, caption))

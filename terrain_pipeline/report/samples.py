@@ -59,7 +59,7 @@ def tiles(store: Store, group: Group, count: int) -> NDArray[np.float32]:
     if store.layout.hursts:
         one["hurst"] = store.layout.hurst(group.series)
     settings = {key: value for key, value in (store.config | one).items() if key != "real"}
-    plan = Plan(Config.parse(settings))
+    plan = Plan(Config.parse(settings), inputs={})
     ((label, recipe),) = plan.recipes.items()
     if recipe["version"] != store.provenance["recipes"][label]["version"]:
         raise ValueError(

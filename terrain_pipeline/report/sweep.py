@@ -134,7 +134,7 @@ def _gallery(store: Store) -> Iterator[Panel]:
     yield Panel(
         "In three dimensions",
         f"The tiles of {labels[0]}, up to {_PICTURE_SIDE} points a side. Drag to turn the view.",
-        figures=[figures.surfaces(dict(reversed(meshes.items())), spacing)],
+        figures=[figures.surfaces(meshes, spacing)],
     )
 
 
