@@ -30,12 +30,17 @@ def one_thread() -> Iterator[None]:
         _alone.reset(token)
 
 
+def available_threads() -> int:
+    """How many threads `spread` may use from here."""
+    return 1 if _alone.get() else usable_cores()
+
+
 def spread(function: Callable[[Task], Result], tasks: Sequence[Task]) -> list[Result]:
     """Apply `function` to each task, and return the results in order.
 
     The pool lives for this call alone, so the process can fork afterwards.
     """
-    workers = 1 if len(tasks) < 2 or _alone.get() else min(len(tasks), usable_cores())
+    workers = 1 if len(tasks) < 2 else min(len(tasks), available_threads())
     if workers == 1:
         return [function(task) for task in tasks]
     with ThreadPoolExecutor(workers, initializer=_alone.set, initargs=(True,)) as pool:

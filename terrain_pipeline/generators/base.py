@@ -1,5 +1,6 @@
 """What every generator is: a model of its options, and a way to fill tiles."""
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from terrain_pipeline.generators.geometry import Geometry
-from terrain_pipeline.threads import spread
+from terrain_pipeline.threads import available_threads, spread
 from terrain_pipeline.validation import Model
 
 Heights = NDArray[np.float32]
@@ -46,6 +47,8 @@ class Generator(Model):
     ndim: ClassVar[int] = 2
     closed_range: ClassVar[bool] = True
     """Whether H may be exactly 0 or 1."""
+    tolerance: ClassVar[float] = 0
+    """How far a tile may differ between machines, as a share of its range of heights."""
 
     @property
     def windowed(self) -> bool:
@@ -86,7 +89,10 @@ class Generator(Model):
         count = max(1, _TASK_PIXELS // geometry.pixels)
         rows = band = geometry.size[0]
         if self.windowed and geometry.pixels > _TASK_PIXELS:
-            band = max(_MIN_BAND_ROWS, _TASK_PIXELS // geometry.size[1])
+            # Even bands, as many for each core.
+            cores = available_threads()
+            bands = cores * math.ceil(geometry.pixels / _TASK_PIXELS / cores)
+            band = max(_MIN_BAND_ROWS, math.ceil(rows / bands))
 
         def fill_task(task: tuple[int, int]) -> None:
             some, row = slice(task[0], task[0] + count), task[1]

@@ -33,6 +33,7 @@ class FourierGenerator(Generator):
     """A generator that makes whole tiles only, and needs several times their memory to do so."""
 
     closed_range = False
+    tolerance = 1e-5
 
     @abstractmethod
     def working_bytes(self, geometry: Geometry, hurst: float) -> int:
