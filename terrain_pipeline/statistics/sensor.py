@@ -71,8 +71,7 @@ def _moment(z: Floats, h: float, b: float) -> Floats:
     far = np.maximum(z, _ASYMPTOTIC)
     series = far**h * (1 + h * (h + b - 1) / far * (1 + (h - 1) * (h + b - 2) / (2 * far)))
     near = hyp1f1(-h, b, -np.minimum(z, _ASYMPTOTIC)) * gamma(h + b) / gamma(b)
-        plain: Floats = lags ** (2 * hurst)
-        return plain
+    return np.asarray(np.where(z < _ASYMPTOTIC, near, series), np.float64)
 
 
 def _fit(
