@@ -9,16 +9,15 @@ import numpy as np
 from scipy.optimize import brentq
 
 from terrain_pipeline.comparison.ground import Ground
-from terrain_pipeline.comparison.scales import PowerLaw
+from terrain_pipeline.comparison.scales import PowerLaw, anchor
 from terrain_pipeline.generators.generate import generate
-from terrain_pipeline.statistics.tiles import measure_tiles
+from terrain_pipeline.statistics.scaling import scaling
 
 Parameters = dict[str, Any]
 
 HURST_RANGE = (0.01, 0.99)
-_SIZE, _SEEDS = 513, 8
-_LAGS = 2 ** np.arange(8)
-_LONGEST_FIRST_LAG = 8
+_SIZE, _SEEDS = 1025, 3
+_LONGEST_FIRST_LAG, _LONGEST_LAG = 8, 128
 
 
 def _axis_mean(spacing: tuple[float, ...], hurst: float) -> float:
@@ -42,9 +41,7 @@ def by_trial(ground: Ground, law: PowerLaw, name: str, options: Mapping[str, Any
     # Far above the cell, a generator looks the same on a coarser grid, which is quicker to make.
     stride = 2 ** max(0, math.ceil(math.log2(law.scale_min / cell / _LONGEST_FIRST_LAG) - 0.01))
     spacing = [step * stride for step in ground.spacing]
-    lengths = _LAGS * cell * stride
-    inside = (lengths > law.scale_min / 1.4) & (lengths < law.scale_max * 1.4)
-    lengths, weights = lengths[inside], 1 / lengths[inside]
+    scales = law.scale_min, min(law.scale_max, _LONGEST_LAG * cell * stride)
     # A whole number of octaves above the cell, and above the range: with a set number of octaves,
     # gradient noise has none longer.
     relief_length = ground.spacing[-1] * 2 ** round(math.log2(4 * law.scale_max / cell))
@@ -52,19 +49,18 @@ def by_trial(ground: Ground, law: PowerLaw, name: str, options: Mapping[str, Any
 
     @cache
     def misfit(hurst: float) -> tuple[float, float]:
-        """The slope and the mean of the log of the tiles' structure function over the law's."""
+        """How far the tiles' H, and the log of their structure function, exceed the law's."""
         tiles = generate(name, hurst=hurst, seed=range(_SEEDS), relief=1, **grid, **options)
-        values = measure_tiles(tiles.values, spacing, ["structure_function"])["structure_function"]
-        logs = np.log(values.mean(axis=0)[inside] / law.at(lengths))
-        slope = np.polyfit(np.log(lengths), logs, 1, w=np.sqrt(weights))[0]
-        return slope, float(np.average(logs, weights=weights))
+        found = scaling(tiles, scales).drop_vars("regime").mean("seed", skipna=False)
+        length, structure = anchor(found, *scales)
+        return float(found["hurst_estimate"]) - law.hurst, np.log(structure / law.at(length))
 
     low, high = HURST_RANGE
     with np.errstate(all="ignore"):
         if not np.isfinite(misfit(low)).all():
             raise ValueError(f"{name} with these options is flat or void at the scales of the fit")
     if misfit(low)[0] * misfit(high)[0] < 0:
-        hurst = brentq(lambda each: misfit(each)[0], low, high, xtol=1e-3)
+        hurst = brentq(lambda each: misfit(each)[0], low, high, xtol=2e-3)
     else:
         hurst = min(HURST_RANGE, key=lambda each: abs(misfit(each)[0]))
     relief = math.exp(-misfit(hurst)[1] / 2)

@@ -44,7 +44,7 @@ class Side:
 
     @cached_property
     def roughness(self) -> float:
-        return roughness(self.windows)
+        return roughness(self.windows, self.step)
 
     @cached_property
     def values(self) -> Values:

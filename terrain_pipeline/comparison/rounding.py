@@ -39,10 +39,11 @@ def height_step(windows: Heights) -> float:
     return 0.0
 
 
-def roughness(windows: Windows) -> float:
-    """The RMS second difference between neighbours, in the median window."""
-    squares = np.diff(windows.heights, 2) ** 2
-    return float(np.sqrt(np.median(np.nanmean(squares, axis=(1, 2)))))
+def roughness(windows: Windows, step: float) -> float:
+    """The RMS second difference between neighbours in the median window, before its rounding."""
+    measured = np.median(np.nanmean(np.diff(windows.heights, 2) ** 2, axis=(1, 2)))
+    # Rounding adds six times step^2 / 12, except on ground so level that neighbours round alike.
+    return float(np.sqrt(max(measured - step**2 / 2, measured / 4)))
 
 
 def rounded(windows: Windows, step: float) -> Windows:

@@ -30,8 +30,8 @@ class PowerLaw:
     structure: float
     """The mean squared second difference at the distance `length`, in the range's finer part."""
 
-    def at(self, distance: Floats) -> Floats:
-        return np.asarray(self.structure * (distance / self.length) ** (2 * self.hurst))
+    def at(self, distance: float) -> float:
+        return float(self.structure * (distance / self.length) ** (2 * self.hurst))
 
 
 def scaling_of(ground: Ground) -> xr.Dataset:
@@ -53,7 +53,6 @@ def scaling_of(ground: Ground) -> xr.Dataset:
 
 def power_law(found: xr.Dataset) -> PowerLaw:
     """From the result of `scaling`. With no fractal range, it takes the nearest thing to one."""
-    starts = found["scale"].values / math.sqrt(2)
     local, errors = found["local_hurst"].values, found["local_error"].values
     if not np.isfinite(local).any():
         raise ValueError(
@@ -62,19 +61,25 @@ def power_law(found: xr.Dataset) -> PowerLaw:
     if steady := bool(found["regime"] == "fractal"):
         hurst, low, high = (float(found[k]) for k in ("hurst_estimate", "scale_min", "scale_max"))
     else:
+        starts = found["scale"].values / math.sqrt(2)
         octaves = _nearest_to_fractal(local, errors)
         hurst, low, high = local[octaves].mean(), starts[octaves[0]], 2 * starts[octaves[-1]]
+    return PowerLaw(float(hurst), float(low), float(high), steady, *anchor(found, low, high))
 
+
+def anchor(found: xr.Dataset, low: float, high: float) -> tuple[float, float]:
+    """A distance in that range of the result of `scaling`, and the structure function there."""
+    starts, local = found["scale"].values / math.sqrt(2), found["local_hurst"].values
     # Local H allows for the sensor, so going down by it from the top of the range does too.
     distances, measured = found["distance"].values, found["structure_function"].values
     lengths = [distances[np.abs(np.log(distances / high)).argmin()]]
-    logs = [math.log(measured[distances == lengths[0]][0])]
+    logs = [np.log(measured[distances == lengths[0]][0])]
     while lengths[-1] / 2 > 0.99 * low:
         lengths.append(lengths[-1] / 2)
         logs.append(logs[-1] - math.log(4) * local[np.abs(starts - lengths[-1]).argmin()])
     # Short lags are the better known, and set the slopes.
     length, structure = np.exp(np.average([np.log(lengths), logs], 1, 1 / np.array(lengths)))
-    return PowerLaw(float(hurst), float(low), float(high), steady, float(length), float(structure))
+    return float(length), float(structure)
 
 
 def _nearest_to_fractal(local: Floats, errors: Floats) -> list[int]:

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import wasserstein_distance
+
+import terrain_pipeline as tp
+from terrain_pipeline.comparison.classifier import cross_validated_auc
+from terrain_pipeline.comparison.distances import Resampling, distance
+
+
+def fbm(hurst=0.5, first=0, count=200, size=64, **more):
+    """Tiles with the same RMS difference between neighbours, whatever their H."""
+    grid = {"size": size, "relief": 10, "relief_length": 30} | more
+    return tp.generate("fbm", hurst=hurst, seed=range(first, first + count), **grid)
+
+
+def small(first=0, **more):
+    return fbm(first=first, count=80, size=32, **more)
+
+
+def test_two_samples_of_one_generator_cannot_be_told_apart():
+    result = tp.compare(fbm(), fbm(first=2000))
+    assert 0.4 < result.auc < 0.6
+    assert result.auc_low < 0.5 < result.auc_high
+    assert (result.distance > result.noise_floor).mean() < 0.2
+    assert (result.distance_low == 0).mean() > 0.8
+
+
+def test_a_tenth_of_h_is_told_apart_and_named():
+    result = tp.compare(fbm(0.5), fbm(0.6, first=2000))
+    assert result.auc > 0.95
+    assert result.distance.idxmax().item() == "hurst_estimate"
+    assert result.real_windows == result.synthetic_windows == 200
+
+
+def test_terrain_is_at_no_distance_from_itself():
+    result = tp.compare(small(), small(), window=32)
+    assert result.auc == pytest.approx(0.5)
+    assert (result.distance < 1e-9).all()
+
+
+@pytest.mark.parametrize(("spacing", "factor"), [(30, 1), (300, 7)])
+def test_rounding_and_voids_give_nothing_away(spacing, factor):
+    real = (small() / 12).round() * 12
+    real.values[np.random.default_rng(0).random(real.shape) < 0.03] = np.nan
+    synthetic = small(500, spacing=spacing, relief_length=spacing, relief=10 * factor)
+    result = tp.compare(real, synthetic, window=32)
+    assert result.height_step == 12
+    assert result.auc < 0.7
+    assert result.same_scale == ("slope_mean" in result.statistic) == (spacing == 30)
+    assert ("spacings differ" in result.notes) == (spacing != 30)
+
+
+def test_relief_counts_where_the_spacings_agree():
+    result = tp.compare(small(), small(500, relief=20), window=32)
+    assert result.auc > 0.99
+    assert result.distance.idxmax().item() == "structure_function"
+
+
+def test_only_the_land_of_a_partial_landscape_is_compared():
+    real = fbm(count=1, size=320)[0].copy()
+    real[:64], real[-64:] = np.nan, 0
+    result = tp.compare(real.chunk(160), small(500), window=32)
+    assert result.real_windows == 5 * 10  # the sixth row loses its 2 cells of shore, or 6%
+    assert result.flat_share == pytest.approx(66 / 256)
+    xr.testing.assert_identical(result, tp.compare(real, small(500), window=32))
+
+
+@pytest.mark.parametrize(
+    ("real", "window", "cause"),
+    [
+        (np.random.default_rng(0).random((130, 130)), 64, "too few windows: the real .* has 4 of"),
+        (np.zeros((400, 400)), 32, "has 0 of 32 x 32"),
+        (np.ones((10, 10)), 32, "has 0 of"),
+        (np.arange(500.0), 32, "profile"),
+        (np.ones((99, 99)), 4, "window: .* 16"),
+    ],
+)
+def test_what_cannot_be_compared_is_refused_with_its_cause(real, window, cause):
+    with pytest.raises(ValueError, match=cause):
+        tp.compare(real, small(), window=window)
+
+
+def test_near_copies_within_a_group_do_not_leak_between_folds():
+    rng = np.random.default_rng(0)
+    groups = np.arange(40).repeat(5)
+    one, other = (rng.normal(size=(40, 20))[groups] + rng.normal(0, 0.01, (200, 20)) for _ in "ab")
+    assert cross_validated_auc(one, other, groups, groups).auc_low < 0.5
+    assert cross_validated_auc(one, other, np.arange(200), np.arange(200)).auc > 0.99
+
+
+def test_a_difference_in_spread_alone_is_found():
+    rng, each = np.random.default_rng(0), np.arange(150)
+    wide, narrow = rng.normal(0, 2, (150, 10)), rng.normal(0, 1, (150, 10))
+    assert cross_validated_auc(wide, narrow, each, each).auc > 0.95
+
+
+@given(st.integers(0, 2**32), st.integers(8, 40), st.floats(-5, 5))
+def test_distance_is_scipys_wasserstein_in_real_deviations(seed, count, shift):
+    rng = np.random.default_rng(seed)
+    real, other = rng.normal(size=(30, 1)), rng.normal(shift, 2, (count, 1))
+    found = distance(real, other, Resampling.of(np.arange(30), np.arange(count)))
+    assert found.distance == pytest.approx(
+        wasserstein_distance(real[:, 0], other[:, 0]) / real.std()
+    )
+    assert 0 <= found.distance_low <= found.distance <= found.distance_high
+
+
+def test_intervals_cover_a_known_shift_and_the_floor_covers_chance():
+    rng, each = np.random.default_rng(0), np.arange(100)
+    weights, covered, under = Resampling.of(each, each), 0, 0
+    for real, other in rng.normal(size=(100, 2, 100, 1)):
+        shifted, same = distance(real, other + 2, weights), distance(real, other, weights)
+        covered += shifted.distance_low <= 2 <= shifted.distance_high
+        under += same.distance <= same.noise_floor
+    assert covered >= 90
+    assert 88 <= under < 100
