@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import psutil
 from numpy.typing import ArrayLike, NDArray
 
 from terrain_pipeline.generators.geometry import Geometry
@@ -20,6 +21,8 @@ LANES = 16
 # The pixels in one thread's task: enough to hide Python's overhead, and few enough for the cache.
 _TASK_PIXELS = 2**20
 _MIN_BAND_ROWS = 128
+# Asking the system for its free memory takes longer than making a small tile.
+SURELY_FITS = 2**27
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +65,15 @@ class Generator(Model):
         """The error for a grid that `option` cannot serve, with the `sizes` that it can."""
         size = " x ".join(map(str, geometry.size))
         return ValueError(f"size {size} does not fit {option} on {self.name}: use {sizes}")
+
+    def require_memory(self, geometry: Geometry, needed: int, way_out: str) -> None:
+        """Raise a `ValueError` unless so many bytes are free."""
+        if needed > SURELY_FITS and needed > (free := psutil.virtual_memory().available):
+            size = " x ".join(f"{side:,}" for side in geometry.size)
+            raise ValueError(
+                f"size {size} on {self.name} needs {needed / 1e9:,.1f} GB of working memory, "
+                f"and {free / 1e9:,.1f} GB is free: use {way_out}"
+            )
 
     def check_hurst(self, hurst: ArrayLike) -> None:
         """Raise a `ValueError` if any H is out of range."""

@@ -19,6 +19,7 @@ GENERATORS = {
     "control_grid": "ControlGrid",
     "perlin": "Perlin",
     "simplex": "Simplex",
+    "landscape": "Landscape",
 }
 
 

@@ -11,12 +11,13 @@ from terrain_pipeline.generators.geometry import Geometry
 from terrain_pipeline.generators.lattice import refine
 from terrain_pipeline.generators.portable import exp2
 from terrain_pipeline.generators.subdivision import Steps, Subdivision, plan_offsets
+from terrain_pipeline.generators.surface import Surface
 from terrain_pipeline.validation import Number
 
 _FLAT = Points(((0.0,) * 3,) * 3)
 
 
-class ControlGrid(Subdivision):
+class ControlGrid(Surface, Subdivision):
     """Control points refined from N to 2N - 1 a side, with every point displaced each time.
 
     New points are diamond-square's means. After refinement i, from 1, every point, old ones too,
@@ -26,6 +27,7 @@ class ControlGrid(Subdivision):
 
     name = "control_grid"
     version = 1
+    local = True
 
     control_points: ControlPoints | None = None
     """Rows of heights in metres, north first, which span the tile: N points a side fit a size of
@@ -34,10 +36,6 @@ class ControlGrid(Subdivision):
     """Each unit more halves every offset."""
     steps: Steps | None = None
     """Stop after this many refinements, and leave the unset points NaN."""
-
-    @property
-    def windowed(self) -> bool:
-        return True
 
     def levels(self, geometry: Geometry) -> int:
         """The fewest refinements after which the control points cover the tile."""

@@ -10,13 +10,14 @@ from numpy import float32, int64
 from numpy.typing import NDArray
 from pydantic import Field
 
-from terrain_pipeline.generators.base import Batch, Generator, Heights
+from terrain_pipeline.generators.base import Batch, Heights
 from terrain_pipeline.generators.control_points import ControlPoints, Grid
 from terrain_pipeline.generators.geometry import Geometry
 from terrain_pipeline.generators.ladder import Ladder, Pair, ladder
 from terrain_pipeline.generators.noise import NO_WRAP, gaussian_rows, level_key, mix
 from terrain_pipeline.generators.portable import Floats, exp2, log2, power
 from terrain_pipeline.generators.refinement import extend, refine
+from terrain_pipeline.generators.surface import Surface
 from terrain_pipeline.kernels import kernel
 from terrain_pipeline.validation import Integer
 
@@ -31,7 +32,7 @@ _CENTRED_ABOVE = 16
 _TILES_AT_ONCE = 256
 
 
-class Fbm(Generator):
+class Fbm(Surface):
     """A fractional Brownian surface that has the H it is given, with no creases, at any size.
 
     The RMS height difference is `relief` at `relief_length`, and scales as distance^H in every
@@ -41,6 +42,7 @@ class Fbm(Generator):
 
     name = "fbm"
     version = 1
+    local = True
     closed_range = False
 
     control_points: ControlPoints | None = None
@@ -49,10 +51,6 @@ class Fbm(Generator):
     steps: Annotated[Integer, Field(ge=0)] | None = None
     """Stop after this many steps, each halving the spacing along one axis, and leave the unset
     points NaN."""
-
-    @property
-    def windowed(self) -> bool:
-        return True
 
     def check(self, geometry: Geometry) -> None:
         dy, dx = geometry.spacing

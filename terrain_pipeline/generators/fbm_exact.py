@@ -24,12 +24,13 @@ from terrain_pipeline.generators.fourier import (
 from terrain_pipeline.generators.geometry import Geometry
 from terrain_pipeline.generators.noise import NO_WRAP, gaussian_rows, level_key
 from terrain_pipeline.generators.portable import Floats
+from terrain_pipeline.generators.surface import Surface
 from terrain_pipeline.kernels import kernel
 
 _PAST_ANY_MEMORY = 2**40
 
 
-class FbmExact(FourierGenerator):
+class FbmExact(Surface, FourierGenerator):
     """A fractional Brownian surface with exactly the right covariance: the reference for `fbm`.
 
     The RMS height difference is `relief` at `relief_length`, and the north-west corner is at 0 m.

@@ -9,7 +9,6 @@ from collections.abc import Callable, Hashable
 from functools import lru_cache
 
 import numpy as np
-import psutil
 from numpy import complex64, float32, int64, uint64
 from numpy.typing import NDArray
 from scipy import fft
@@ -60,13 +59,8 @@ class FourierGenerator(Generator):
 
     def _require_memory(self, geometry: Geometry, hurst: float) -> int:
         needed = self.working_bytes(geometry, hurst)
-        if needed > _SMALL_BYTES and needed > (free := psutil.virtual_memory().available):
-            size = " x ".join(f"{side:,}" for side in geometry.size)
-            way_out = "fbm, which tp.world gives lazily" if self.ndim == 2 else "a shorter profile"
-            raise ValueError(
-                f"size {size} on {self.name} needs {needed / 1e9:,.1f} GB of working memory, "
-                f"and {free / 1e9:,.1f} GB is free: use {way_out}"
-            )
+        way_out = "fbm, which tp.world gives lazily" if self.ndim == 2 else "a shorter profile"
+        self.require_memory(geometry, needed, way_out)
         return needed
 
 

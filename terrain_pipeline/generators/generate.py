@@ -7,10 +7,8 @@ import psutil
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from terrain_pipeline.generators.base import SURELY_FITS
 from terrain_pipeline.generators.request import parse_request
-
-# Asking the system for its free memory takes longer than making a small tile.
-_SURELY_FITS = 2**27
 
 
 def generate(
@@ -39,7 +37,7 @@ def generate(
     geometry = request.batch.geometry
     # A profile's float64 coordinates outweigh its heights.
     needed = 4 * len(request.batch) * geometry.pixels + 16 * sum(geometry.size)
-    if needed > _SURELY_FITS and needed > (free := psutil.virtual_memory().available):
+    if needed > SURELY_FITS and needed > (free := psutil.virtual_memory().available):
         way_out = "tp.world gives the same values lazily"
         if not request.generator.windowed:
             way_out = "ask for less at a time, or use tp.world with a generator such as fbm"

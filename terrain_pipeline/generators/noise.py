@@ -26,6 +26,11 @@ def mix(key: Any, word: Any) -> uint64:
     return z ^ (z >> uint64(31))
 
 
+def subkey(key: int, word: int) -> int:
+    """The key of one part of what `key` stands for."""
+    return int(mix(uint64(key), uint64(word)))
+
+
 @inline
 def level_key(seed: Any, level: int) -> uint64:
     """The key of one level of one seed. ``mix(level_key, row)`` is the key of a row."""

@@ -7,18 +7,20 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from terrain_pipeline.generators.base import Batch, Generator, Heights
+from terrain_pipeline.generators.base import Batch, Heights
 from terrain_pipeline.generators.geometry import Geometry
 from terrain_pipeline.generators.gradients import TRIANGLE_HEIGHT, TRIANGLE_SIDE, sum_octaves
+from terrain_pipeline.generators.surface import Surface
 from terrain_pipeline.validation import Integer, Number
 
 # Lattice points are numbered in 32 bits along a row.
 _MAX_LATTICE = 2**31
 
 
-class Octaves(Generator):
+class Octaves(Surface):
     """Octaves whose amplitude is ``relief * (length / relief_length)^H``."""
 
+    local = True
     triangular: ClassVar[bool]
 
     octaves: Annotated[Integer, Field(ge=1, le=64)] | None = None
@@ -26,10 +28,6 @@ class Octaves(Generator):
     whole tile down to the pixel."""
     lacunarity: Annotated[Number, Field(ge=1.1, le=16)] = 2.0
     """How many times shorter each octave is than the last. The gain is lacunarity^-H."""
-
-    @property
-    def windowed(self) -> bool:
-        return True
 
     def _periods(self, geometry: Geometry) -> tuple[int, int]:
         """The rows and columns after which the pattern repeats, or zeros if it does not."""

@@ -24,12 +24,13 @@ from terrain_pipeline.generators.fourier import (
 )
 from terrain_pipeline.generators.geometry import Geometry
 from terrain_pipeline.generators.portable import Floats
+from terrain_pipeline.generators.surface import Surface
 from terrain_pipeline.kernels import kernel
 
 _STEP = 0.5  # in ln u, at which the trapezoid rule is good to 1e-6
 
 
-class Spectral(FourierGenerator):
+class Spectral(Surface, FourierGenerator):
     """Power-law Fourier synthesis: a surface with a true H that repeats without a seam.
 
     A side of 2^n + 1 points ends with a copy of its first point; any other side is one whole

@@ -14,11 +14,14 @@ from terrain_pipeline.generators.subdivision import (
     grid_width,
     plan_offsets,
 )
+from terrain_pipeline.generators.surface import Surface
 from terrain_pipeline.validation import AnyCase
 
 
-class Squares(Subdivision):
+class Squares(Surface, Subdivision):
     """A tile is the north-west window of the next grid of 2^n + 1 points a side."""
+
+    local = True
 
     corners: Corners | None = None
     """Heights in metres of the NW, NE, SW and SE corners. By default they are drawn in +-r."""
@@ -26,10 +29,6 @@ class Squares(Subdivision):
     """`clamp` averages the neighbours that exist on a border; `wrap` repeats without a seam."""
     noise: Noise = "uniform"
     """Offsets are `uniform` in +-r, or `gaussian` with a standard deviation of r."""
-
-    @property
-    def windowed(self) -> bool:
-        return True
 
     def check(self, geometry: Geometry) -> None:
         side = 2**geometry.levels

@@ -33,13 +33,15 @@ def world(
     """The heights of `generate`, lazily, as a dask DataArray of up to 2^20 + 1 points a side.
 
     A window costs only its own size, and equals the same cells of the whole, bit for bit. It
-    serves `fbm`, `diamond_square`, `midpoint`, `control_grid`, `perlin` and `simplex`.
+    serves `fbm`, `diamond_square`, `midpoint`, `control_grid`, `perlin` and `simplex`, without
+    `erosion`.
     """
     grid = {"size": size, "spacing": spacing, "relief_length": relief_length}
     request = parse_request(generator, options, grid, hurst, seed, relief)
     if not request.generator.windowed:
+        what = "erosion" if getattr(request.generator, "erosion", None) else request.generator.name
         raise ValueError(
-            f"{request.generator.name} cannot make a window without the whole: use tp.generate, "
+            f"{what} cannot make a window without the whole: use tp.generate, "
             "or a generator that can, such as fbm, diamond_square, perlin or simplex"
         )
     batch = request.batch

@@ -13,7 +13,7 @@ FURTHER = (
     "multifractal",
     "distributions",
     "extrema",
-    "depressions",
+    "drainage",
     "artifacts",
 )
 

@@ -1,4 +1,4 @@
-"""The river network: how its slopes and lengths change with the area that it drains.
+"""Closed depressions, and how rivers' slopes and lengths change with the area that they drain.
 
 Water takes the steepest of eight directions, spills out of depressions, and leaves at the edges
 and at voids. A channel is a cell that at least 16 cells drain through.
@@ -8,9 +8,8 @@ import math
 
 import numpy as np
 
-from terrain_pipeline.generators.erosion.flow import Cells, reaches, route
+from terrain_pipeline.generators.erosion.flow import Cells, reaches, route, water_levels
 from terrain_pipeline.kernels import kernel
-from terrain_pipeline.statistics.depressions import LARGEST_PIECE
 from terrain_pipeline.statistics.family import (
     Family,
     Floats,
@@ -22,15 +21,19 @@ from terrain_pipeline.statistics.family import (
 )
 
 CHANNEL_CELLS = 16
-# Channels are classed by the octave of their area. Class 0 counts every cell that is no outlet.
+# Drainage is not local, so pieces are large enough for a whole one-arc-second tile.
+LARGEST_PIECE = 3700
+# Channels are classed by the octave of their area. Class 0 holds counts of cells instead.
 _CLASSES = 28
 _COUNT, _LOG_AREA, _LOG_LENGTH, _DROP, _REACH = range(5)
+_DRAINING, _FLOODED, _VALID = range(3)
 
 
 def _describe(grid: Grid) -> dict[str, Statistic]:
     if grid.ndim == 1:
         return {}
     return {
+        "depression_share": Statistic("share of the area in closed depressions"),
         "concavity": Statistic("exponent with which channel slope falls with drainage area"),
         "hack_exponent": Statistic("exponent with which stream length grows with drainage area"),
         "drainage_density": Statistic("length of channel per area", "m-1"),
@@ -43,6 +46,8 @@ def _classes(piece: Piece) -> Floats:
     for tile, sums in zip(tiles, out, strict=True):
         z = tile.astype(np.float64)
         flow = route(z, spacing)
+        sums[_FLOODED, 0] = np.count_nonzero(water_levels(z, flow) > z)
+        sums[_VALID, 0] = np.count_nonzero(np.isfinite(z))
         _sum_channels(sums, z.ravel(), *flow, reaches(flow, z.shape[1], spacing), np.zeros(z.size))
     return out
 
@@ -60,8 +65,9 @@ def _finish(grid: Grid, sums: Floats) -> Values:
     count, log_area, log_length, drop, reach = np.moveaxis(sums[..., 1:], 1, 0)
     # A surface on which no channel falls is level, and its network says nothing about it.
     sloping = np.where(drop.sum(axis=1) > 0, 1.0, np.nan)
-    area = sums[:, _COUNT, 0] * grid.dy * grid.dx
+    area = sums[:, _DRAINING, 0] * grid.dy * grid.dx
     return {
+        "depression_share": sums[:, _FLOODED, 0] / sums[:, _VALID, 0],
         "concavity": -_slope(log_area / count, np.log(drop / reach), count),
         "hack_exponent": _slope(log_area / count, log_length / count, count) * sloping,
         "drainage_density": reach.sum(axis=1) / area * sloping,
@@ -88,7 +94,7 @@ def _sum_channels(
             continue
         length = longest[cell] + reach[cell]
         longest[below] = max(longest[below], length)
-        sums[_COUNT, 0] += 1
+        sums[_DRAINING, 0] += 1
         if area[cell] >= CHANNEL_CELLS:
             octaves = math.log2(area[cell] / CHANNEL_CELLS)
             k = 1 + int(octaves)

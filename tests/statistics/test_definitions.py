@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import ndimage, stats
 
 import terrain_pipeline as tp
+from terrain_pipeline.generators.erosion.flow import route, water_levels
 from terrain_pipeline.grid.coordinates import coordinates
-from terrain_pipeline.statistics.depressions import fill_depressions
 
 
 def on_grid(heights, dy, dx):
@@ -152,7 +152,7 @@ def test_filling_matches_repeated_erosion(rows, columns, seed, voids):
     water = np.where(np.isfinite(ground), np.inf, ground)
     for _ in range(z.size):
         water = np.maximum(ground, ndimage.minimum_filter(water, 3))
-    np.testing.assert_array_equal(fill_depressions(z[None])[0], water[1:-1, 1:-1] + 0 * z)
+    np.testing.assert_array_equal(water_levels(z, route(z, (1, 1))), water[1:-1, 1:-1] + 0 * z)
 
 
 def test_crease_is_the_ratio_of_curvature_by_position():

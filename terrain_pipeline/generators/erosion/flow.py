@@ -37,11 +37,13 @@ def route(heights: NDArray[Any], spacing: tuple[float, float], scatter: int | No
     a key for the noise, it picks at random between the two on either side of the true downhill
     direction, so that on average it follows that one.
     """
-    z = np.ascontiguousarray(heights, np.float64).ravel()
+    z = np.require(heights, np.float64, "CW").ravel()
     width = heights.shape[1]
     receiver, basin, area = (np.empty(z.size, uint32) for _ in range(3))
     order = np.empty(z.size + 1, uint32)
-    _descend(receiver, basin, z, width, *spacing, scatter is not None, uint64(scatter or 0))
+    _descend(
+        receiver, basin, z, width, *map(float, spacing), scatter is not None, uint64(scatter or 0)
+    )
     _accumulate(order, area, receiver, np.zeros(z.size, np.uint8))
     basins = _label(basin, receiver, order)
     if basins > 1:
@@ -56,8 +58,22 @@ def route(heights: NDArray[Any], spacing: tuple[float, float], scatter: int | No
 def reaches(flow: Flow, width: int, spacing: tuple[float, float]) -> Floats:
     """The distance from each cell to its receiver, which is 0 at outlets."""
     out = np.empty(flow.receiver.size)
-    _measure(out, flow.receiver, width, *spacing)
+    _measure(out, flow.receiver, width, *map(float, spacing))
     return out
+
+
+def water_levels(heights: NDArray[Any], flow: Flow) -> Floats:
+    """The surface with each depression filled to the level at which it spills."""
+    levels = np.array(heights, np.float64, order="C")
+    _flood(levels.ravel(), flow.receiver, flow.order)
+    return levels
+
+
+@kernel
+def _flood(z: Floats, receiver: Cells, order: Cells) -> None:
+    for index in range(len(z) - 1, -1, -1):
+        cell = order[index]
+        z[cell] = max(z[cell], z[receiver[cell]])
 
 
 @kernel

@@ -12,7 +12,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from terrain_pipeline.generators.erosion.flow import Cells, reaches, route
+from terrain_pipeline.generators.erosion.flow import MAX_CELLS, Cells, reaches, route
 from terrain_pipeline.generators.portable import Floats, power_table
 from terrain_pipeline.kernels import kernel
 
@@ -34,6 +34,8 @@ class Rates:
     """The steepest slope, as rise over run."""
     uplift: float = 0.0
     """U dt"""
+    largest_area: int = MAX_CELLS
+    """A river that drains more cells than this cuts no faster."""
 
 
 def advance(
@@ -44,9 +46,11 @@ def advance(
     if rates.uplift:
         z[1:-1, 1:-1] += rates.uplift
     flow = route(z, spacing, scatter)
-    discharge = _discharge(z.size, dy * dx, rates.concavity)
+    discharge = _discharge(min(z.size, rates.largest_area), dy * dx, rates.concavity)
     reach = reaches(flow, z.shape[1], spacing)
-    _incise(z.ravel(), *flow, reach, discharge, rates.incision, rates.talus)
+    _incise(z.ravel(), *flow, reach, discharge, rates.incision)
+    if rates.talus < math.inf:
+        _collapse(z, rates.talus * dy, rates.talus * dx)
     down, across = rates.diffusion / (dy * dy), rates.diffusion / (dx * dx)
     parts = math.ceil((down + across) / _DIFFUSION_NUMBER)
     for _ in range(parts):
@@ -73,14 +77,37 @@ def _incise(
     reach: Floats,
     discharge: Floats,
     incision: float,
-    talus: float,
 ) -> None:
     for index in range(len(z) - 1, -1, -1):
         cell = order[index]
         base, run = z[receiver[cell]], reach[cell]
         if z[cell] > base:  # the floor of a lake is not cut
-            kept = run / (run + incision * discharge[area[cell]])
-            z[cell] = base + min((z[cell] - base) * kept, talus * run)
+            kept = run / (run + incision * discharge[min(np.int64(area[cell]), len(discharge) - 1)])
+            z[cell] = base + (z[cell] - base) * kept
+
+
+@kernel
+def _collapse(z: Floats, rise_y: float, rise_x: float) -> None:
+    """Lower each point to the talus slope above its neighbours, sweeping from each corner in turn.
+
+    The slope is that of the plane through the lower neighbour on each axis. A limit on the slope
+    to the receiver would leave facets that face eight ways.
+    """
+    rows, columns = z.shape
+    yy, xx = rise_y * rise_y, rise_x * rise_x
+    for sweep in range(4):
+        for down in range(1, rows - 1):
+            i = down if sweep & 1 else rows - 1 - down
+            for across in range(1, columns - 1):
+                j = across if sweep & 2 else columns - 1 - across
+                a, b = min(z[i - 1, j], z[i + 1, j]), min(z[i, j - 1], z[i, j + 1])
+                over_a, over_b = max(z[i, j] - a, 0.0), max(z[i, j] - b, 0.0)
+                if over_a * over_a * xx + over_b * over_b * yy > xx * yy:
+                    if b >= a + rise_y or a >= b + rise_x:
+                        z[i, j] = min(a + rise_y, b + rise_x)
+                    else:
+                        root = rise_y * rise_x * math.sqrt(xx + yy - (a - b) * (a - b))
+                        z[i, j] = a + ((b - a) * yy + root) / (xx + yy)
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""The parts of `landscape`: broad fractal forms, and a fitted texture below them."""

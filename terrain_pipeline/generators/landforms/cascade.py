@@ -1,0 +1,86 @@
+"""From the scale break down to the cell: in each octave, draw new points and let water work."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy import float32, uint64
+
+from terrain_pipeline.generators.base import Heights
+from terrain_pipeline.generators.landforms.fields import (
+    blurred,
+    doubled,
+    smooth_noise,
+)
+from terrain_pipeline.generators.landforms.network import STYLE_LIMIT, STYLES
+from terrain_pipeline.generators.landforms.points import draw, stencil
+from terrain_pipeline.generators.landforms.surroundings import (
+    CENTRES,
+    SIDES,
+    survey,
+)
+from terrain_pipeline.generators.landforms.texture import Octave, Texture
+from terrain_pipeline.generators.landforms.weathering import drained, incised
+from terrain_pipeline.generators.noise import subkey
+
+Shape = tuple[int, int]
+
+# Each lattice loses this many points along each edge, where a step starts with no history.
+_MARGIN = 10
+_STYLE_RADIUS = 2
+
+
+def cascade(
+    coarsest: Callable[[Shape], Heights], shape: Shape, texture: Texture, finest: int, key: int
+) -> Heights:
+    """A lattice of `shape` in the octave `finest`, below one that `coarsest` makes."""
+    shapes = [shape]
+    for _ in texture.octaves[finest:]:
+        shapes.append((shapes[-1][0] // 2 + _MARGIN + 1, shapes[-1][1] // 2 + _MARGIN + 1))
+    z = coarsest(shapes.pop())
+    styles = [smooth_noise(z.shape, _STYLE_RADIUS, subkey(key, 64 + k)) for k in range(STYLES)]
+    for octave in reversed(range(finest, len(texture.octaves))):
+        octave_key = subkey(key, octave)
+        z = _subdivided(z, np.array(styles), texture, octave, octave_key)
+        z = _weathered(z, texture.octaves[octave], texture.aspect, octave_key)
+        rows, columns = shapes.pop()
+        kept = np.s_[_MARGIN : _MARGIN + rows, _MARGIN : _MARGIN + columns]
+        z = z[kept]
+        if shapes:
+            styles = [doubled(style)[kept] for style in styles]
+    return _rounded(z, texture.precision)
+
+
+def _rounded(z: Heights, precision: float) -> Heights:
+    return np.rint(z / float32(precision)) * float32(precision) if precision else z
+
+
+def _subdivided(
+    coarse: Heights, styles: Heights, texture: Texture, octave: int, key: int
+) -> Heights:
+    own = texture.octaves[octave]
+    styles = np.clip(styles, -STYLE_LIMIT, STYLE_LIMIT) * float32(own.variety)
+    z = doubled(_rounded(coarse, texture.precision))
+    for kind in (CENTRES, SIDES):
+        surroundings = survey(z, kind, texture.aspect)
+        z = surroundings.guess.copy()
+        draw(
+            z,
+            *surroundings,
+            stencil(kind),
+            kind,
+            float32(texture.floor),
+            *texture.layers(kind, octave),
+            styles,
+            own.gain,
+            own.limit,
+            texture.precision,
+            uint64(subkey(key, kind)),
+        )
+    return z
+
+
+def _weathered(z: Heights, own: Octave, aspect: float, key: int) -> Heights:
+    z = incised(z, aspect, own.incision, 2, subkey(key, 3))
+    if own.sharpening:
+        z = z + float32(own.sharpening) * (z - blurred(z, 1))
+    return drained(z, aspect, own.filling, own.breaching)

@@ -1,0 +1,275 @@
+"""Set the points of one step in reading order, each given all that is set before it.
+
+`observe` lists the network's inputs at the points of real terrain, and `draw` uses the same
+inputs to make new terrain. Heights enter as departures from the local plane, in units of the
+local roughness, so that what is learnt in one place and octave serves in others.
+"""
+
+import math
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy import float32, int32, uint64
+from numpy.typing import NDArray
+
+from terrain_pipeline.generators.base import Heights
+from terrain_pipeline.generators.landforms.network import (
+    COMPONENTS,
+    HIDDEN,
+    LOG_WIDTHS,
+    OUTPUTS,
+    STYLES,
+    hidden_layer,
+    output_layer,
+)
+from terrain_pipeline.generators.landforms.surroundings import (
+    ABOVE_RIVER,
+    AREA,
+    CENTRES,
+    DAMMING,
+    FLOODED,
+    GRAIN,
+    LEVEL,
+    RELIEF,
+    SURPRISE,
+)
+from terrain_pipeline.generators.noise import mix
+from terrain_pipeline.generators.portable import exp2, log2
+from terrain_pipeline.kernels import inline, kernel
+
+Singles = NDArray[float32]
+Offsets = NDArray[np.int64]
+
+RIM = 5
+"""The rows and columns along each edge whose neighbours are not all there."""
+# Neighbours: the 4 nearest, the 4 nearest of this step, 8 more, and then the distant ones.
+_NEAR, _NEIGHBOURS = 16, 34
+INPUTS = _NEIGHBOURS + 34
+LOG_SCALE = _NEIGHBOURS
+RISE, SCALE, PLACE, COLUMNS = range(INPUTS, INPUTS + 4)
+_MEMORIES = (0.25, 0.02)
+_LN2 = 0.6931471805599453
+
+
+@cache
+def stencil(kind: int) -> Offsets:
+    """The rows and columns to a point's neighbours. Those of its own step come before it."""
+    reach = range(-4, 5)
+    steps = sorted(((a, b) for a in reach for b in reach), key=lambda s: s[0] ** 2 + s[1] ** 2)[1:]
+    placed = [(a + b, b - a) if kind == CENTRES else (a, b) for a, b in steps]
+    known = [at for (a, b), at in zip(steps, placed, strict=True) if (a + b) % 2 or at < (0, 0)]
+    return np.array(known[:_NEIGHBOURS])
+
+
+@inline
+def _log(value: Any) -> float32:
+    """A binary logarithm that is straight between powers of two."""
+    return float32(float32(value).view(int32) - int32(127 << 23)) * float32(2.0**-23)
+
+
+@inline
+def _squash(value: float32) -> float32:
+    return value / (float32(1) + abs(value))
+
+
+@inline
+def _inputs(
+    x: Singles,
+    flat: Heights,
+    guessed: Heights,
+    drainage: Singles,
+    region: Singles,
+    memory: Singles,
+    offsets: Offsets,
+    width: int,
+    i: int,
+    j: int,
+    floor: float32,
+) -> tuple[float32, float32]:
+    """Fill `x` for the point (i, j), and give the local level and roughness."""
+    cell = i * width + j
+    for k in range(_NEIGHBOURS):
+        x[k] = flat[uint64(cell + offsets[k, 0] * width + offsets[k, 1])]
+    centre, south, east = (x[0] + x[1] + x[2] + x[3]) * float32(0.25), float32(0), float32(0)
+    for k in range(4):
+        south += (x[k] - centre) * float32(offsets[k, 0])
+        east += (x[k] - centre) * float32(offsets[k, 1])
+    norm = float32(0.5) / float32(offsets[0, 0] ** 2 + offsets[0, 1] ** 2)
+    south, east, total = south * norm, east * norm, float32(0)
+    for k in range(_NEIGHBOURS):
+        x[k] = (x[k] - centre) - (south * float32(offsets[k, 0]) + east * float32(offsets[k, 1]))
+    for k in range(_NEAR):
+        total += abs(x[k])
+    scale = total * float32(1 / _NEAR) + floor
+    unit, size = float32(1) / scale, _log(scale)
+    for k in range(_NEIGHBOURS):
+        x[k] = min(max(x[k] * unit, float32(-12)), float32(12))
+
+    n = LOG_SCALE
+    slope = math.sqrt(south * south + east * east) + float32(0.25) * scale
+    south, east = south / slope, east / slope
+    x[n], x[n + 1], x[n + 2], x[n + 3] = size, _log(slope) - size, south, east
+    x[n + 4], x[n + 5] = south * east, south * south - east * east
+
+    # The guess's curvature down and across the slope, and how its neighbours departed from it.
+    here = guessed[cell]
+    above, below = cell - width, cell + width
+    yy = (guessed[above] - here) + (guessed[below] - here)
+    xx = (guessed[cell - 1] - here) + (guessed[cell + 1] - here)
+    xy = (guessed[above - 1] - guessed[above + 1]) + (guessed[below + 1] - guessed[below - 1])
+    axial, diagonal = region[i >> 1, j >> 1, GRAIN], region[i >> 1, j >> 1, GRAIN + 1]
+    x[n + 6] = ((yy - xx) * x[n + 5] + xy * x[n + 4]) * unit
+    aligned, crossed, grained = float32(0), float32(0), float32(0)
+    for k in range(4, 8):
+        down, across = float32(offsets[k, 0]), float32(offsets[k, 1])
+        other = uint64(cell + offsets[k, 0] * width + offsets[k, 1])
+        departure = (flat[other] - guessed[other]) * unit / (down * down + across * across)
+        skew, twist = down * down - across * across, down * across
+        aligned += departure * (skew * x[n + 5] + float32(4) * twist * x[n + 4])
+        crossed += departure * (skew * (yy - xx) + twist * xy) * unit
+        grained += departure * (skew * axial + float32(2) * twist * diagonal)
+    x[n + 7], x[n + 8] = aligned, _squash(crossed * float32(0.25))
+    x[n + 30], x[n + 31], x[n + 32] = axial, diagonal, grained
+    x[n + 33] = ((yy - xx) * axial + float32(0.5) * xy * diagonal) * unit
+
+    for k in range(2):
+        past = float32(0)
+        for neighbour in range(4, 8):
+            past += memory[uint64(cell + offsets[neighbour, 0] * width + offsets[neighbour, 1]), k]
+        memory[cell, k] = past * float32(0.25)
+        x[n + 9 + k] = _log(memory[cell, k] + floor) - size
+    for k in range(3):
+        x[n + 11 + k] = _log(region[i >> 1, j >> 1, SURPRISE + k] + floor) - size
+    for k in range(2):
+        relief = region[i >> 1, j >> 1, RELIEF + k] + floor
+        x[n + 14 + k] = _log(relief) - size
+        x[n + 16 + k] = _squash(
+            float32(0.5) * (centre - region[i >> 1, j >> 1, LEVEL + k]) / relief
+        )
+
+    area, flooded, damming, wetter = float32(0), float32(0), float32(0), float32(0)
+    for k in range(4):
+        other = uint64(cell + offsets[k, 0] * width + offsets[k, 1])
+        area, wetter = max(area, drainage[other, AREA]), wetter + _log(drainage[other, AREA])
+        flooded = max(flooded, drainage[other, FLOODED])
+        damming = max(damming, drainage[other, DAMMING])
+    x[n + 18], x[n + 19], x[n + 20] = _log(drainage[cell, AREA]), _log(area), wetter * float32(0.25)
+    x[n + 21], x[n + 22] = _squash(drainage[cell, FLOODED] * unit), _squash(flooded * unit)
+    x[n + 23], x[n + 24] = _squash(drainage[cell, DAMMING] * unit), _squash(damming * unit)
+    x[n + 25] = _squash(drainage[cell, ABOVE_RIVER] * unit * float32(0.125))
+    x[n + 26] = x[n + 23] * x[n + 18]
+    x[n + 27] = _squash((centre - here + drainage[cell, DAMMING]) * unit)
+    x[n + 28] = _log(abs(xy) + abs(yy - xx) + floor + float32(0.1) * scale) - size
+    x[n + 29] = _log(drainage[cell - 1, AREA] + drainage[cell + 1, AREA]) - _log(
+        drainage[cell - width, AREA] + drainage[cell + width, AREA]
+    )
+    return centre, scale
+
+
+@inline
+def _remember(memory: Singles, cell: int, departure: float32) -> None:
+    """Keep running means of how far the points of this step have been from their guesses."""
+    if abs(departure) < np.inf:
+        memory[cell, 0] += float32(_MEMORIES[0]) * (abs(departure) - memory[cell, 0])
+        memory[cell, 1] += float32(_MEMORIES[1]) * (abs(departure) - memory[cell, 1])
+
+
+@inline
+def _first_column(kind: int, i: int, width: int) -> int:
+    if kind == CENTRES:
+        return RIM if i & 1 else width
+    return RIM + (i & 1)
+
+
+@kernel
+def observe(
+    out: Singles,
+    z: Heights,
+    guess: Heights,
+    drainage: Singles,
+    region: Singles,
+    memory: Singles,
+    offsets: Offsets,
+    kind: int,
+    floor: float32,
+    places: NDArray[int32],
+) -> int:
+    """Fill a row of `out` for each point clear of voids whose place is not -1, and count them.
+
+    A row is the inputs, the point's height over the local level, the roughness and the place.
+    """
+    rows, width = z.shape
+    flat, guessed = z.reshape(z.size), guess.reshape(z.size)
+    count = 0
+    for i in range(RIM, rows - RIM):
+        for j in range(_first_column(kind, i, width), width - RIM, 2):
+            row = out[count]
+            centre, scale = _inputs(
+                row, flat, guessed, drainage, region, memory, offsets, width, i, j, floor
+            )
+            _remember(memory, i * width + j, z[i, j] - guess[i, j])
+            row[RISE], row[SCALE], row[PLACE] = z[i, j] - centre, scale, places[i, j]
+            if places[i, j] >= 0:
+                total = float32(0)
+                for k in range(COLUMNS):
+                    total += row[k]
+                for k in range(_NEIGHBOURS):
+                    total += z[i + offsets[k, 0], j + offsets[k, 1]]
+                count += abs(total) < np.inf
+    return count
+
+
+@kernel
+def draw(
+    z: Heights,
+    guess: Heights,
+    drainage: Singles,
+    region: Singles,
+    memory: Singles,
+    offsets: Offsets,
+    kind: int,
+    floor: float32,
+    first: Singles,
+    second: Singles,
+    third: Singles,
+    linear: Singles,
+    style: Singles,
+    gain: float,
+    limit: float,
+    precision: float,
+    key: uint64,
+) -> None:
+    """Set the step's points in `z`, to multiples of `precision` within `limit` of the guess."""
+    rows, width = z.shape
+    flat, guessed = z.reshape(z.size), guess.reshape(z.size)
+    x = np.empty(INPUTS + STYLES, float32)
+    y, straight = np.empty(OUTPUTS, float32), np.empty(OUTPUTS, float32)
+    a, b = np.empty(HIDDEN, float32), np.empty(HIDDEN, float32)
+    for i in range(RIM, rows - RIM):
+        row_key = mix(key, i)
+        for j in range(_first_column(kind, i, width), width - RIM, 2):
+            centre, scale = _inputs(
+                x, flat, guessed, drainage, region, memory, offsets, width, i, j, floor
+            )
+            for k in range(STYLES):
+                x[INPUTS + k] = style[k, i >> 1, j >> 1]
+            hidden_layer(a, x, first)
+            hidden_layer(b, a, second)
+            output_layer(y, b, third)
+            output_layer(straight, x, linear)
+
+            bits = mix(row_key, j)
+            pick = (float(bits >> uint64(32)) + 0.5) * 2.0**-32
+            place = (float(bits & uint64(2**32 - 1)) + 0.5) * 2.0**-32
+            odds_1 = exp2(min(max(y[1] - y[0], -30.0), 30.0) / _LN2)
+            odds_2 = exp2(min(max(y[2] - y[0], -30.0), 30.0) / _LN2)
+            pick *= 1 + odds_1 + odds_2
+            chosen = int(pick > 1) + int(pick > 1 + odds_1)
+            spread = gain * exp2(
+                min(max(y[2 * COMPONENTS + chosen], LOG_WIDTHS[0]), LOG_WIDTHS[1]) / _LN2
+            )
+            step = straight[0] + y[COMPONENTS + chosen] + spread * _LN2 * log2(place / (1 - place))
+            height = min(max(centre + scale * step, guess[i, j] - limit), guess[i, j] + limit)
+            z[i, j] = np.rint(height / precision) * precision if precision else height
+            _remember(memory, i * width + j, z[i, j] - guess[i, j])

@@ -1,0 +1,49 @@
+"""What generators of surfaces share: their tiles can be eroded."""
+
+from typing import ClassVar, Self
+
+from pydantic import model_validator
+
+from terrain_pipeline.generators.base import Batch, Generator, Heights
+from terrain_pipeline.generators.erosion.options import ErosionOption
+from terrain_pipeline.threads import available_threads, spread
+
+_EROSION_BYTES = 100  # for each point of a tile, with its margin
+
+
+class Surface(Generator):
+    """A generator of surfaces. `fill` gives the heights before erosion, and `heights` after."""
+
+    local: ClassVar[bool] = False
+    """Whether `fill` gives any window at the cost of that window alone."""
+
+    erosion: ErosionOption = None
+    """Erode each tile: true, an amount such as 0.5, or a mapping of amount, concavity, diffusion,
+    talus and steps. H, relief and any control points then describe the surface before erosion."""
+
+    @model_validator(mode="after")
+    def _erodible(self) -> Self:
+        if self.erosion and getattr(self, "boundary", None) == "wrap":
+            raise ValueError("erosion would undo boundary=wrap: leave one of them out")
+        if self.erosion and getattr(self, "steps", None) is not None:
+            raise ValueError(
+                "erosion needs every point, and steps leaves some unset: leave one out"
+            )
+        return self
+
+    @property
+    def windowed(self) -> bool:
+        return self.local and not self.erosion
+
+    def heights(self, batch: Batch, out: Heights | None = None) -> Heights:
+        if (erosion := self.erosion) is None:
+            return super().heights(batch, out)
+        from terrain_pipeline.generators.erosion.tiles import erode
+
+        geometry, at_once = batch.geometry, min(len(batch), available_threads())
+        self.require_memory(
+            geometry, _EROSION_BYTES * geometry.pixels * at_once, "a smaller size, or no erosion"
+        )
+        tiles, (dy, dx) = super().heights(batch, out), geometry.spacing
+        spread(lambda t: erode(tiles[t], (dy, dx), erosion, int(batch.seed[t])), range(len(batch)))
+        return tiles
