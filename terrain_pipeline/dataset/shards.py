@@ -53,10 +53,23 @@ def write_shard(
             )
             lengths += [chunk.nbytes + CRC_BYTES for chunk in chunks]
             _write_all(file.fileno(), [piece for chunk in chunks for piece in (chunk, _crc(chunk))])
+            _write_behind(file.fileno())
         index = np.full((capacity, 2), ABSENT, "<u8")
         index[: len(lengths), 0] = np.cumsum([0, *lengths[:-1]])
         index[: len(lengths), 1] = lengths
         _write_all(file.fileno(), [index, _crc(index)])
+        os.fsync(file.fileno())
+        _write_behind(file.fileno())
+
+
+def _write_behind(descriptor: int) -> None:
+    """Send what is written on to the disk, and free the memory of what has arrived.
+
+    The disk then works while the next tiles are made, and a sweep cycles through a few pages of
+    the system's cache instead of claiming them all.
+    """
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _write_all(descriptor: int, pieces: list[Any]) -> None:
