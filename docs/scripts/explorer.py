@@ -15,26 +15,30 @@ from terrain_pipeline.explorer.subjects import Sandbox  # noqa: E402
 from tests.browser import chromium, visit  # noqa: E402
 
 TYPED = {
-    "Size": "513",
+    "Seed": "7",
+    "Relief (m), typed": "1500",
+    "Amount, typed": "0.8",
+    "Diffusion, typed": "0.1",
+    "Talus, typed": "60",
     "Spacing (m)": "15",
-    "H, typed": "0.8",
-    "Relief (m), typed": "1800",
-    "Seed": "3",
+    "Size": "513",
+    "Sea level (m), typed": "-150",
 }
 
 
 def photograph(page, path):
     page.set_default_timeout(300_000)
+    page.get_by_label("Erosion", exact=True).check()
     for label, text in TYPED.items():
         page.get_by_label(label, exact=True).fill(text)
         page.get_by_label(label, exact=True).blur()
-    page.locator("body[aria-busy=false]").wait_for()
+        page.locator("body[aria-busy=false]").wait_for()
     page.screenshot(path=path, quality=90)
 
 
 if __name__ == "__main__":
     with Explorer(Sandbox()) as server, chromium() as browser:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        with visit(browser, server.url, 1500, 860) as seen:
+        with visit(browser, server.url, 1500, 880) as seen:
             photograph(seen.page, ROOT / "docs" / "images" / "explorer.jpg")
         server.shutdown()

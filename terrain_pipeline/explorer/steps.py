@@ -15,6 +15,8 @@ from terrain_pipeline.generators.geometry import Geometry
 def synthetic_tile(generator: Generator, batch: Batch, facts: dict[str, Any]) -> Tile:
     """The tile of `batch`, or the lattice of those of its points that are set so far."""
     heights, geometry = generator.heights(batch)[0], batch.geometry
+    if getattr(generator, "erosion", None):
+        facts = facts | {"eroded": True}
     if "steps" not in type(generator).model_fields:
         return Tile(heights, geometry.spacing, facts)
     points = getattr(generator, "control_points", None)

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 import terrain_pipeline as tp
+from terrain_pipeline.comparison.fit import DEFAULT_GENERATOR
 from terrain_pipeline.dataset.draws import Uniform
 from terrain_pipeline.dataset.plan import Plan
 from terrain_pipeline.dataset.store import Store, Tables, is_dataset
@@ -15,7 +16,6 @@ from terrain_pipeline.explorer.controls import describe_generators
 from terrain_pipeline.explorer.packets import Tile
 from terrain_pipeline.explorer.recipe import Recipe
 from terrain_pipeline.explorer.steps import synthetic_tile
-from terrain_pipeline.generators.catalogue import GENERATORS
 from terrain_pipeline.generators.geometry import Seed
 from terrain_pipeline.grid.spacing import ground_spacing
 from terrain_pipeline.validation import checked, unknown
@@ -91,7 +91,8 @@ class Sweep(Sandbox):
         if "tile" not in choice:
             return super().tile(choice)
         recipe = self.recipe(choice)
-        facts = {"hurst": recipe.hurst, "recipe": recipe.for_page()}
+        facts: dict[str, Any] = {"hurst": recipe.hurst, "recipe": recipe.for_page()}
+        facts["eroded"] = "erosion" in recipe.options
         if not self.store.config["store_elevation"] or recipe.options.get("steps") is not None:
             return synthetic_tile(*recipe.prepare(), facts)
         series, place = self._find(choice["tile"])
@@ -153,9 +154,9 @@ class RealTiles(Sandbox):
 
 
 class Twin(Sandbox):
-    """A window of an elevation model, and generators fitted to that window."""
+    """A window of an elevation model, and generators fitted to it, starting with `first`."""
 
-    def __init__(self, dem: xr.DataArray) -> None:
+    def __init__(self, dem: xr.DataArray, first: str = DEFAULT_GENERATOR) -> None:
         if min(dem.shape) < 2:
             raise ValueError(f"heights of shape {dem.shape} are too few to draw: widen --bounds")
         self.real, self.title = _window(dem), str(dem.attrs.get("source", "Real terrain"))
@@ -164,12 +165,12 @@ class Twin(Sandbox):
                 f": {self.real.shape[0]} x {self.real.shape[1]} of its {dem.shape[0]:,} x "
                 f"{dem.shape[1]:,} cells. Choose others with --bounds or --coarsen."
             )
-        self.credit = dem.attrs.get("credit")
+        self.first, self.credit = first, dem.attrs.get("credit")
         self._fitted: dict[str, dict[str, Any]] = {}
 
     def describe(self) -> dict[str, Any]:
-        first = "landscape" if "landscape" in GENERATORS else "fbm"
-        return super().describe() | {"title": self.title, "twin": first, "credit": self.credit}
+        about = {"title": self.title, "twin": self.first, "credit": self.credit}
+        return super().describe() | about
 
     def tile(self, choice: Choice) -> Tile:
         if "real" not in choice:

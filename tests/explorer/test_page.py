@@ -152,6 +152,19 @@ def test_steps_seams_views_and_messages_in_a_narrow_window(explore):
             assert changed(before, last) > 0.01
 
 
+def test_a_nested_option_has_controls_of_its_own(explore, tmp_path):
+    with explore(width=360, height=640) as page:
+        enter(page, "Size", "33")
+        control(page, "Generator").select_option("midpoint")
+        control(page, "Erosion").check()
+        enter(page, "Amount, typed", "0.5")
+        control(page, "Format").select_option("npy")
+        expected = tp.generate("midpoint", size=33, hurst=0.8, relief=1200, erosion={"amount": 0.5})
+        np.testing.assert_array_equal(np.load(save(page, "Terrain", tmp_path)), expected)
+        config = yaml.safe_load(save(page, "YAML", tmp_path).read_text())
+        assert config["generators"] == [{"name": "midpoint", "erosion": {"amount": 0.5}}]
+
+
 class Held(Sandbox):
     """Perlin noise takes as long as the test likes."""
 
@@ -210,7 +223,8 @@ def test_a_dataset_is_browsed_and_a_tile_edited(explore, tmp_path):
 def test_real_terrain_with_voids_stands_beside_its_twin(explore):
     real = tp.generate("fbm", size=129, hurst=0.35, seed=3)
     real[20:30, 40:60] = np.nan
-    with explore(Twin(real), 360, 640) as page:
+    with explore(Twin(real, "spectral"), 360, 640) as page:
+        expect(control(page, "Size")).to_have_value("129")
         control(page, "Generator").select_option("fbm")
         expect(page.locator("#captions p")).to_have_text(["Real", "Synthetic twin"])
         for row in ("real", "requested", "measured"):

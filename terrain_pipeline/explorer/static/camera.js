@@ -27,7 +27,7 @@ export class Camera {
   }
 
   get distance() {
-    return this.zoom * FOCAL * Math.max(0.62, (1.1 * this.reach) / this.#aspect);
+    return this.zoom * FOCAL * Math.max(0.65, (1.1 * this.reach) / this.#aspect);
   }
 
   /** The directions right, up and back from the screen. */

@@ -204,10 +204,13 @@ export class Scene {
       }
       if (this.view.sea > 0) {
         gl.enable(gl.BLEND);
+        gl.enable(gl.POLYGON_OFFSET_FILL);
+        gl.polygonOffset(-0.5, -8);
         gl.blendFunc(gl.ONE, gl.ONE_MINUS_SRC_ALPHA);
         use(gl, programs.water, uniforms);
         gl.drawArrays(gl.TRIANGLE_STRIP, 0, 4);
         gl.disable(gl.BLEND);
+        gl.disable(gl.POLYGON_OFFSET_FILL);
       }
       gl.bindTexture(gl.TEXTURE_2D, null);
       gl.activeTexture(gl.TEXTURE0);

@@ -163,6 +163,8 @@ void main() {
   float bed = mix(mix(heightOr(at, base), heightOr(at + x, base), part.x),
                   mix(heightOr(at + y, base), heightOr(at + x + y, base), part.x), part.y);
   float depth = max(sea - bed, 0.0), glance = pow(1.0 - abs(normalize(eye - point).z), 4.0);
+  // Most elevation models hold the sea's level surface, which is no shallow bed.
+  if (stepped == 0.0 && metres(at) == metres(at + x) && metres(at) == metres(at + x + y)) depth += 0.03;
   colour = screen(water(depth) + 0.3 * glance * SKYLIGHT);
   colour *= wireframe + stepped > 0.0 ? 0.55 : 1.0 - 0.55 * exp(-70.0 * depth);
 }

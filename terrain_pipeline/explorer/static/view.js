@@ -65,7 +65,8 @@ export class View {
     if (this.#chosen) return;
     const { view, blocks, width } = this.scene;
     const share = Math.max(...blocks.map(({ tile }) => tile.high - tile.low)) / width || FLATTEST;
-    view.exaggeration = rounded(Math.min(Math.max(share, FLATTEST), STEEPEST) / share, 2);
+    const factor = Math.min(Math.max(share, FLATTEST), STEEPEST) / share;
+    view.exaggeration = Math.abs(factor - 1) < 0.1 ? 1 : rounded(factor, 2);
     this.stretch.show(view.exaggeration);
   }
 }

@@ -57,7 +57,7 @@ export function slider(about, value, set) {
   const { min, max, step, toValue = (place) => place, toPlace = Number } = about;
   const range = element("input", { type: "range", min, max, step });
   const box = textInput("input", about, value, (typed) => {
-    if (typed && Number.isFinite(toPlace(typed))) range.value = toPlace(typed);
+    if (typed && !Number.isNaN(toPlace(typed))) range.value = Math.max(toPlace(typed), min);
     set(typed);
   });
   box.ariaLabel = `${about.label}, typed`;
