@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from rasterio.transform import from_origin
+from rasterio.transform import Affine
 from rasterio.windows import Window
 
 import terrain_pipeline as tp
@@ -21,7 +21,7 @@ BAND = 256
 def write_tile(path: Path, side: int) -> Path:
     """Whole metres at one arc-second, as SRTM is."""
     world = tp.world("fbm", size=side, hurst=0.7, seed=0, relief=8, relief_length=30)
-    grid = {"crs": "EPSG:4326", "transform": from_origin(7, 47, 1 / 3600, 1 / 3600)}
+    grid = {"crs": "EPSG:4326", "transform": Affine(1 / 3600, 0, 7, 0, -1 / 3600, 47)}
     with rasterio.open(
         path, "w", "GTiff", side, side, 1, dtype="int16", tiled=True, **grid
     ) as file:

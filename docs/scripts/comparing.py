@@ -4,7 +4,7 @@ import numpy as np
 
 import terrain_pipeline as tp
 
-TRIALS, WINDOWS, FITS = 20, 200, 10
+TRIALS, WINDOWS, FITS = 60, 200, 10
 
 
 def windows(hurst, sample):

@@ -11,6 +11,7 @@ from sklearn.svm import SVC
 
 from terrain_pipeline.comparison.distances import LEVEL, resampled
 from terrain_pipeline.statistics.family import Floats, Integers
+from terrain_pipeline.threads import spread
 
 FOLDS = 5
 _TREES = 40
@@ -66,9 +67,11 @@ def cross_validated_auc(
     is_real = np.arange(len(features)) < len(real)
     folds = np.concatenate([_folds(real_groups), _folds(synthetic_groups)])
     scores = np.empty(len(features))
-    for fold in range(FOLDS):
-        held = folds == fold
+
+    def score(held: NDArray[np.bool_]) -> None:
         scores[held] = _scores(features[~held], is_real[~held], features[held])
+
+    spread(score, [folds == fold for fold in range(FOLDS)])
 
     # Scores from different models are never compared: their offsets would bias the result.
     paired = (folds[is_real, None] == folds[~is_real]).astype(np.float64)

@@ -78,11 +78,14 @@ FEATURES = {
     "crease": Feature("crease score", even=np.log),
     "seam": Feature("seam score", even=np.log),
 }
+# Those that features are derived from, or that the report draws.
+_ALSO_MEASURED = ("power_spectrum", "slope_std", "anisotropy_direction", "slope_distribution")
 
 
 def measure(windows: Windows) -> Values:
-    """Every statistic that the package has, and every feature, of each window."""
-    values = measure_windows(windows.heights, windows.spacing, select("all", 2))
+    """Every feature of each window, and the statistics behind them."""
+    names = [name for name in select("all", 2) if name in FEATURES or name in _ALSO_MEASURED]
+    values = measure_windows(windows.heights, windows.spacing, names)
 
     def batch(heights: Heights) -> dict[str, Floats]:
         with np.errstate(all="ignore"):  # what is undefined is NaN

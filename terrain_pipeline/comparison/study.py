@@ -62,8 +62,11 @@ class Study:
 
     def mean_distance(self, distances: dict[str, float]) -> float:
         """Over the statistics that every entry has, so that their ranking is fair."""
-        found = [each.result["distance"].to_series().dropna().index for each in self.entries]
-        return _mean(distances[name] for name in distances if all(name in each for each in found))
+        found = [each.tried[each.setting] for each in self.entries]
+        shared = [name for name in distances if all(name in each for each in found)]
+        # One that no entry has is undefined on the real terrain.
+        known = [name for name in shared if any(np.isfinite(each[name]) for each in found)]
+        return _mean(distances[name] for name in known)
 
     def ranking(self) -> list[tuple[Entry, float]]:
         """Each entry with its mean distance, the closest first."""

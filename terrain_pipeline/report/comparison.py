@@ -1,6 +1,8 @@
 """The report of ``terrain compare``, and the part of a sweep's report about real terrain."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 
 from terrain_pipeline.comparison.fit import DEFAULT_GENERATOR, check_generator
@@ -18,7 +20,7 @@ from terrain_pipeline.report.sweep import software_rows, sweep_provenance
 from terrain_pipeline.report.wording import brief
 
 # These keep the page under 10 MB.
-_DETAILED, _STUDIED = 4, 100
+_DETAILED, _STUDIED = 3, 50
 
 
 def _study(ground: Ground, window: int, generator: str, store: Store | None) -> Study:
@@ -62,7 +64,10 @@ def write_comparison(
     """Report on `real` against its twin and any `other`. Returns the study and its findings."""
     window = Window.parse({"window": window}).window
     generator = check_generator(generator or DEFAULT_GENERATOR, {})
-    ground = Ground.of(read_dem(**dict(real)))
+    # Reading leaves the interpreter free for as long as the classifier's library takes to load.
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(import_module, "terrain_pipeline.comparison.classifier")
+        ground = Ground.of(read_dem(**dict(real)))
     label, rows, panels = ground.elevation.attrs["source"], [], []
     if isinstance(other, DemOptions):
         second = Ground.of(read_dem(**dict(other)))

@@ -42,7 +42,8 @@ def _scaling(fitted: Fitted) -> str:
             f"{float(known['local_hurst'][end]):.2f} at {length(float(known['scale'][end]))}"
             for end in (0, -1)
         )
-        course = f" Local H goes from {first} to {last}."
+        sensor = ", allowing for the sensor" if found["sensor_blur"] + found["sensor_noise"] else ""
+        course = f" Local H goes from {first} to {last}{sensor}."
     if law.steady:
         return (
             f"The terrain is fractal from {length(law.scale_min)} to {length(law.scale_max)}, with "

@@ -21,7 +21,7 @@ _PICTURE_SIDE, _THUMBNAIL_SIDE, _THUMBNAILS = 520, 128, 8
 
 
 def landscape_section(label: str, study: Study, detailed: bool = True) -> Section:
-    """Its findings and ranking, and if `detailed` its pictures and figures, in under 800 kB."""
+    """Its findings and ranking, and if `detailed` its pictures and figures, in about 500 kB."""
     panels: list[Panel] = []
     if detailed and study.fitted:
         elevation = study.ground.elevation

@@ -16,7 +16,7 @@ from terrain_pipeline.report.wording import brief, cells, counted, length, liste
 
 SHOWN_GENERATORS = 12
 _COLUMNS = 5
-_PICTURE_SIDE = 257
+_PICTURE_SIDE, _PICTURED_PIXELS = 257, 2_000_000
 # The heights that the gallery may read. Past that it shows fewer tiles.
 _GALLERY_PIXELS = 2**27
 _POINTS = 200
@@ -105,6 +105,7 @@ def _gallery(store: Store) -> Iterator[Panel]:
     affordable = max(1, _GALLERY_PIXELS // math.prod(layout.size))
     labels = layout.labels[: min(SHOWN_GENERATORS, affordable)]
     columns = min(_COLUMNS, affordable // len(labels))
+    side = min(_PICTURE_SIDE, math.isqrt(_PICTURED_PIXELS // (len(labels) * columns)))
     pictures: dict[str, list[Picture]] = {}
     plots, meshes = [], {}
     for generator, label in enumerate(labels):
@@ -114,7 +115,7 @@ def _gallery(store: Store) -> Iterator[Panel]:
             if tile.ndim == 1:
                 profiles[name] = tile[samples.evenly(len(tile), _PROFILE_POINTS)]
                 continue
-            image = shaded_relief(tile, spacing, max_size=_PICTURE_SIDE)
+            image = shaded_relief(tile, spacing, max_size=side)
             pictures.setdefault(label, []).append(Picture(image, name))
             if generator == 0:
                 meshes[name] = tile[:_PICTURE_SIDE, :_PICTURE_SIDE].copy()
@@ -127,7 +128,7 @@ def _gallery(store: Store) -> Iterator[Panel]:
     extent = [length((n - 1) * step) for n, step in zip(layout.size, spacing, strict=True)]
     yield Panel(
         "Hillshades over H",
-        f"A low H is rough, and a high H smooth. Each tile is {' by '.join(extent)}, lit from the "
+        f"A low H is rough, and a high H smooth. Each tile is {' by '.join(dict.fromkeys(extent))} across, lit from the "
         "north-west, and shaded and tinted to its own relief." + cut,
         pictures,
     )

@@ -39,6 +39,11 @@ def test_blur_sea_and_voids_leave_the_terrains_own_h_and_relief():
     assert at_300_m == pytest.approx(10 * 10**0.5, rel=0.1)
 
 
+def test_rough_terrain_is_not_taken_for_a_sensors_noise():
+    real = tp.generate("fbm", size=1025, hurst=0.1, seed=1002)
+    assert tp.fit(real, "fbm")["hurst"] == pytest.approx(0.1, abs=0.01)
+
+
 def test_a_stack_of_tiles_is_pooled():
     stack = tp.generate("fbm", size=64, hurst=0.4, seed=range(50))
     assert tp.fit(stack, "fbm")["hurst"] == pytest.approx(0.4, abs=0.02)

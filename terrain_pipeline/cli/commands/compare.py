@@ -1,5 +1,6 @@
 """``terrain compare``: a report on how synthetic terrain differs from an elevation model."""
 
+import gc
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -43,6 +44,8 @@ def compare(
     of DATASET_OR_DEM, or else with the twin.
     """
     reading = dem.dem_arguments(locals())
+    # Loading the libraries is half of the time, and makes many objects but no garbage.
+    gc.set_threshold(100_000)
 
     from terrain_pipeline.dataset.store import Store, is_dataset
     from terrain_pipeline.dem.options import DemOptions
@@ -60,6 +63,7 @@ def compare(
 
     with published(output, [], force) as aside:
         study, findings = write_comparison(source, rival, window, generator, aside)
+    gc.freeze()  # or the exit would search them all once more
     if not as_json:
         print(*findings, f"The report is {output}", sep="\n\n")
         return
