@@ -11,7 +11,6 @@ from sklearn.svm import SVC
 
 from terrain_pipeline.comparison.distances import LEVEL, resampled
 from terrain_pipeline.statistics.family import Floats, Integers
-from terrain_pipeline.threads import spread
 
 FOLDS = 5
 _TREES = 40
@@ -67,11 +66,10 @@ def cross_validated_auc(
     is_real = np.arange(len(features)) < len(real)
     folds = np.concatenate([_folds(real_groups), _folds(synthetic_groups)])
     scores = np.empty(len(features))
-
-    def score(held: NDArray[np.bool_]) -> None:
+    # In turn, since scikit-learn changes the process's warning filters while it fits.
+    for fold in range(FOLDS):
+        held = folds == fold
         scores[held] = _scores(features[~held], is_real[~held], features[held])
-
-    spread(score, [folds == fold for fold in range(FOLDS)])
 
     # Scores from different models are never compared: their offsets would bias the result.
     paired = (folds[is_real, None] == folds[~is_real]).astype(np.float64)

@@ -1,8 +1,6 @@
 """The report of ``terrain compare``, and the part of a sweep's report about real terrain."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 from pathlib import Path
 
 from terrain_pipeline.comparison.fit import DEFAULT_GENERATOR, check_generator
@@ -64,10 +62,7 @@ def write_comparison(
     """Report on `real` against its twin and any `other`. Returns the study and its findings."""
     window = Window.parse({"window": window}).window
     generator = check_generator(generator or DEFAULT_GENERATOR, {})
-    # Reading leaves the interpreter free for as long as the classifier's library takes to load.
-    with ThreadPoolExecutor(1) as pool:
-        pool.submit(import_module, "terrain_pipeline.comparison.classifier")
-        ground = Ground.of(read_dem(**dict(real)))
+    ground = Ground.of(read_dem(**dict(real)))
     label, rows, panels = ground.elevation.attrs["source"], [], []
     if isinstance(other, DemOptions):
         second = Ground.of(read_dem(**dict(other)))

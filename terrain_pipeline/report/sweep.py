@@ -12,7 +12,7 @@ from terrain_pipeline.dataset.summary import label_errors
 from terrain_pipeline.export.picture import shaded_relief
 from terrain_pipeline.report import figures, samples
 from terrain_pipeline.report.document import Figure, Panel, Picture, Section, Table
-from terrain_pipeline.report.wording import brief, cells, counted, length, listed
+from terrain_pipeline.report.wording import brief, cells, counted, listed
 
 SHOWN_GENERATORS = 12
 _COLUMNS = 5
@@ -125,10 +125,10 @@ def _gallery(store: Store) -> Iterator[Panel]:
     if plots:
         yield Panel("Profiles over H", "A low H is rough, and a high H smooth." + cut, {}, plots)
         return
-    extent = [length((n - 1) * step) for n, step in zip(layout.size, spacing, strict=True)]
+    extent = cells([(n - 1) * step for n, step in zip(layout.size, spacing, strict=True)])
     yield Panel(
         "Hillshades over H",
-        f"A low H is rough, and a high H smooth. Each tile is {' by '.join(dict.fromkeys(extent))} across, lit from the "
+        f"A low H is rough, and a high H smooth. Each tile is {extent} across, lit from the "
         "north-west, and shaded and tinted to its own relief." + cut,
         pictures,
     )
