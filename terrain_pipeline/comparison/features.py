@@ -75,6 +75,9 @@ FEATURES = {
     "pit_density": Feature("density of pits", "per cell", np.sqrt),
     "peak_density": Feature("density of peaks", "per cell", np.sqrt),
     "depression_share": Feature("share of the area in closed depressions", even=np.sqrt),
+    "concavity": Feature("concavity of rivers"),
+    "hack_exponent": Feature("Hack's exponent"),
+    "drainage_density": Feature("drainage density", "1/m", np.log, needs_scale=True),
     "crease": Feature("crease score", even=np.log),
     "seam": Feature("seam score", even=np.log),
 }

@@ -15,20 +15,31 @@ from terrain_pipeline.generators.catalogue import make_generator
 Fitter = Callable[[Ground, PowerLaw, str, Mapping[str, Any]], Parameters]
 """Takes the real terrain, its power law, and a generator's name and the options to keep."""
 
-DEFAULT_GENERATOR = "fbm"
+DEFAULT_GENERATOR = "landscape"
+TWIN_GENERATOR = "fbm"
+"""What a report sets beside real terrain unless told otherwise: its fit takes no time."""
 # Each `Fitter` by its module in this package, which is imported on first use, and its name.
-FITTERS = {"fbm": ("matching", "by_theory"), "fbm_exact": ("matching", "by_theory")}
+FITTERS = {
+    "fbm": ("matching", "by_theory"),
+    "fbm_exact": ("matching", "by_theory"),
+    "landscape": ("calibration.fitter", "by_calibration"),
+}
 _ANY_OTHER = ("matching", "by_trial")
 
 
 def fit(real: Terrain, generator: str = DEFAULT_GENERATOR, **options: Any) -> dict[str, Any]:
     """The arguments with which `generate` best matches `real`, as plain JSON values.
 
-    Use them as ``generate(**fitted, size=..., seed=...)``. They are the `generator`, any of its
-    `options`, and the `hurst`, `relief`, `relief_length` and `spacing` at which its structure
-    function follows the real one over the fractal scales that `scaling` finds. For the classic
-    generators, `hurst` is the nominal H whose output matches. Where H drifts at every scale, the
-    fit is over the finest three octaves in which it is between 0 and 1.
+    Use them as ``generate(**fitted, size=..., seed=...)``. They are the `generator`, its
+    options, `hurst`, `relief`, `relief_length` and `spacing`.
+
+    For `landscape`, every option is fitted, at all scales down to the cell. That takes up to a
+    minute, with progress shown on a terminal. The result is under 64 kB and holds no heights.
+
+    Any other generator keeps the `options` given, and its structure function follows the real one
+    over the fractal scales that `scaling` finds. For the classic generators, `hurst` is the nominal
+    H whose output matches. Where H drifts at every scale, the fit is over the finest three octaves
+    in which it is between 0 and 1.
 
     `real` is a surface or a stack of tiles. Voids and constant areas such as sea are left out.
     """
@@ -41,6 +52,11 @@ class Fitted:
     law: PowerLaw
     scaling: xr.Dataset
 
+    @property
+    def follows_law(self) -> bool:
+        """Whether the fit is to the power law alone, and not to the terrain at every scale."""
+        return "texture" not in self.parameters
+
     def summary(self) -> dict[str, Any]:
         """The parameters, and what the terrain measures over the scales of the fit."""
         law = self.law
@@ -49,7 +65,9 @@ class Fitted:
 
     def notes(self) -> list[str]:
         """Where the fit falls short, in sentences."""
-        notes = []
+        notes: list[str] = []
+        if not self.follows_law:
+            return notes
         if not self.law.steady:
             notes.append("The terrain has no fractal range, so the fit holds only on average.")
         if self.parameters["hurst"] in HURST_RANGE:

@@ -81,8 +81,10 @@ class Landscape(Surface):
     """The share of the broad relief that is ridges between rivers, not the fractal surface."""
     valley_spacing: Annotated[Number, Field(ge=2, le=32)] | None = None
     """The side, in scale breaks, of the catchment at which a river has a valley of its own."""
-    valley_floors: Annotated[Number, Field(ge=0, le=32)] | None = None
-    """How wide and flat those valleys' floors are. 0 makes them V-shaped."""
+    valley_floors: Annotated[Number, Field(ge=-32, le=32)] | None = None
+    """How wide and flat those valleys' floors are. 0 makes a V, and less a gorge."""
+    steepest: Factor | None = None
+    """The steepest broad slope, as its rise over one scale break in units of the relief there."""
     incision: Annotated[Number, Field(ge=0, le=8)] | None = None
     """How deeply rivers cut the broad forms."""
     drainage: Annotated[Number, Field(ge=0, le=1)] | None = None

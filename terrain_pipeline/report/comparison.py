@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from terrain_pipeline.comparison.fit import DEFAULT_GENERATOR, check_generator
+from terrain_pipeline.comparison.fit import TWIN_GENERATOR, check_generator
 from terrain_pipeline.comparison.ground import Ground
 from terrain_pipeline.comparison.study import Candidate, Study, study
 from terrain_pipeline.comparison.windows import Window, sample_windows
@@ -38,7 +38,7 @@ def real_sections(store: Store, real: Mapping[str, DemOptions]) -> tuple[list[Se
     sections, rows = [], []
     for index, (label, options) in enumerate(list(real.items())[:_STUDIED]):
         ground = Ground.of(read_dem(**dict(options)))
-        found = _study(ground, store.config["window"], DEFAULT_GENERATOR, store)
+        found = _study(ground, store.config["window"], TWIN_GENERATOR, store)
         sections.append(landscape_section(label, found, index < _DETAILED))
         rows += _rows(label, options, found)
     if len(real) > _DETAILED:
@@ -61,7 +61,7 @@ def write_comparison(
 ) -> tuple[Study, list[str]]:
     """Report on `real` against its twin and any `other`. Returns the study and its findings."""
     window = Window.parse({"window": window}).window
-    generator = check_generator(generator or DEFAULT_GENERATOR, {})
+    generator = check_generator(generator or TWIN_GENERATOR, {})
     ground = Ground.of(read_dem(**dict(real)))
     label, rows, panels = ground.elevation.attrs["source"], [], []
     if isinstance(other, DemOptions):

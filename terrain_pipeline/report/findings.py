@@ -59,6 +59,12 @@ def _scaling(fitted: Fitted) -> str:
 
 def fit_sentence(fitted: Fitted) -> str:
     chosen, law = fitted.parameters, fitted.law
+    if not fitted.follows_law:
+        return (
+            f"The {chosen['generator']} that matches best has the terrain's own texture up to "
+            f"{length(chosen['scale_break'])}, and above that H = {chosen['hurst']:.2f} under its "
+            "ridges and valleys."
+        )
     return " ".join(
         [
             f"The {chosen['generator']} that matches best from {length(law.scale_min)} to "
@@ -72,7 +78,8 @@ def fit_sentence(fitted: Fitted) -> str:
 def _reach(study: Study) -> str:
     """A warning where the windows show scales that the twin was never meant to match."""
     cell = max(study.ground.spacing)
-    if study.fitted is None or study.fitted.law.scale_min < 4 * cell:
+    fitted = study.fitted
+    if fitted is None or not fitted.follows_law or fitted.law.scale_min < 4 * cell:
         return ""
     return (
         f" The windows mostly show scales from {length(cell)} up, finer than those of the fit: "

@@ -25,7 +25,10 @@ def compare(
     force: Force = False,
     window: Annotated[int, typer.Option(metavar="N", help="Cells a side of each window.")] = 64,
     generator: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The generator of the twin.")
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The twin's generator: fbm by default, or such as landscape."
+        ),
     ] = None,
     spacing: dem.Spacing = None,
     crs: dem.Crs = None,

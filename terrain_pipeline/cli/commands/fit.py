@@ -16,7 +16,8 @@ def fit(
         list[str], typer.Argument(metavar="DEM...", help="An elevation model, or its tiles.")
     ],
     generator: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Any generator of surfaces.")
+        str | None,
+        typer.Option(metavar="NAME", help="Any generator of surfaces. By default, landscape."),
     ] = None,
     output: Annotated[
         Path | None,
@@ -36,9 +37,10 @@ def fit(
     layer: dem.Layer = None,
     as_json: Json = False,
 ) -> None:
-    """Find the H and relief at which a generator matches an elevation model, and over what scales.
+    """Find the parameters at which a generator matches an elevation model.
 
-    For the classic generators, hurst is the nominal H whose output matches.
+    Fitting landscape takes up to a minute. Any other generator gets an H and a relief for the
+    terrain's fractal scales, and for the classics that is the nominal H whose output matches.
     """
     reading = dem.dem_arguments(locals())
 
@@ -56,6 +58,9 @@ def fit(
     if output:
         with published(output, [], force) as aside:
             aside.write_text(json.dumps(fitted.parameters, indent=2) + "\n", encoding="utf-8")
-    show(fitted.summary() | {"flat_share": ground.flat_share}, as_json)
+    summary = fitted.summary() | {"flat_share": ground.flat_share}
+    if "texture" in summary and not as_json:
+        summary["texture"] = f"in {output}" if output else "too long to show: save it with -o FILE"
+    show(summary, as_json)
     if not as_json:
         print("", fit_sentence(fitted), *ground.notes(), sep="\n")

@@ -37,13 +37,12 @@ def route(heights: NDArray[Any], spacing: tuple[float, float], scatter: int | No
     a key for the noise, it picks at random between the two on either side of the true downhill
     direction, so that on average it follows that one.
     """
-    z = np.require(heights, np.float64, "CW").ravel()
+    z = np.require(heights, np.float64, ["C", "W"]).ravel()
     width = heights.shape[1]
     receiver, basin, area = (np.empty(z.size, uint32) for _ in range(3))
     order = np.empty(z.size + 1, uint32)
-    _descend(
-        receiver, basin, z, width, *map(float, spacing), scatter is not None, uint64(scatter or 0)
-    )
+    dy, dx = map(float, spacing)
+    _descend(receiver, basin, z, width, dy, dx, scatter is not None, uint64(scatter or 0))
     _accumulate(order, area, receiver, np.zeros(z.size, np.uint8))
     basins = _label(basin, receiver, order)
     if basins > 1:

@@ -18,7 +18,7 @@ class Erosion(Model):
     """The exponent of drainage area in the stream-power law. A catchment of 1 km² is cut equally
     fast at any value."""
     diffusion: Annotated[Number, Field(ge=0, le=100)] = 0.5
-    """How far hillslopes creep, as diffusivity times time, in squares of the shorter side of a cell."""
+    """How far hillslopes creep, as diffusivity times time, in squares of a cell's shorter side."""
     talus: Annotated[Number, Field(gt=0, le=90)] = 40.0
     """The steepest slope that stands, in degrees. 90 sets no limit."""
     steps: Annotated[Integer, Field(ge=1, le=10_000)] = 12

@@ -50,19 +50,19 @@ def advance(
     reach = reaches(flow, z.shape[1], spacing)
     _incise(z.ravel(), *flow, reach, discharge, rates.incision)
     if rates.talus < math.inf:
-        _collapse(z, rates.talus * dy, rates.talus * dx)
+        collapse(z, rates.talus * dy, rates.talus * dx)
     down, across = rates.diffusion / (dy * dy), rates.diffusion / (dx * dx)
     parts = math.ceil((down + across) / _DIFFUSION_NUMBER)
     for _ in range(parts):
         _diffuse(z, z.copy(), down / parts, across / parts)
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def _discharge(cells: int, cell_area: float, concavity: float) -> Floats:
     """A^m for each count of cells."""
-    areas = np.arange(cells + 1) * cell_area
+    areas: Floats = np.arange(cells + 1, dtype=np.float64) * cell_area
     if concavity == 0.5:
-        return np.sqrt(areas)
+        return np.asarray(np.sqrt(areas))
     table = np.empty((cells + 1, 1))
     power_table(areas, np.array([concavity]), table)
     return table.ravel()
@@ -82,12 +82,12 @@ def _incise(
         cell = order[index]
         base, run = z[receiver[cell]], reach[cell]
         if z[cell] > base:  # the floor of a lake is not cut
-            kept = run / (run + incision * discharge[min(np.int64(area[cell]), len(discharge) - 1)])
+            kept = run / (run + incision * discharge[min(int(area[cell]), len(discharge) - 1)])
             z[cell] = base + (z[cell] - base) * kept
 
 
 @kernel
-def _collapse(z: Floats, rise_y: float, rise_x: float) -> None:
+def collapse(z: Floats, rise_y: float, rise_x: float) -> None:
     """Lower each point to the talus slope above its neighbours, sweeping from each corner in turn.
 
     The slope is that of the plane through the lower neighbour on each axis. A limit on the slope

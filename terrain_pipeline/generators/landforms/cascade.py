@@ -65,11 +65,14 @@ def _subdivided(
         z = surroundings.guess.copy()
         draw(
             z,
-            *surroundings,
+            surroundings.guess,
+            surroundings.drainage,
+            surroundings.region,
+            surroundings.memory,
             stencil(kind),
             kind,
             float32(texture.floor),
-            *texture.layers(kind, octave),
+            texture.layers(kind, octave),
             styles,
             own.gain,
             own.limit,

@@ -8,7 +8,7 @@ from numpy import float32
 
 from terrain_pipeline.generators.base import Batch, Heights
 from terrain_pipeline.generators.erosion.flow import route
-from terrain_pipeline.generators.erosion.stream_power import Rates, advance
+from terrain_pipeline.generators.erosion.stream_power import Rates, advance, collapse
 from terrain_pipeline.generators.fbm import Fbm
 from terrain_pipeline.generators.geometry import Geometry
 from terrain_pipeline.generators.landforms.cascade import Shape
@@ -39,6 +39,7 @@ class Massifs(NamedTuple):
     ridges: float
     valley_spacing: float
     valley_floors: float
+    steepest: float
     incision: float
     drainage: float
     aspect: float
@@ -57,7 +58,11 @@ class Massifs(NamedTuple):
         if self.ridges:
             ridges = self._ridges(z, subkey(key, 3)) * np.sqrt(uneven) * self._graded(broad)[1]
             graded += self.ridges * (ridges - graded)
-        z = incised(graded, self.aspect, self.incision, _PATCH_RADIUS, subkey(key, 2))
+        standing = graded.astype(np.float64)
+        collapse(standing, self.steepest * self.aspect, self.steepest)
+        z = incised(
+            standing.astype(float32), self.aspect, self.incision, _PATCH_RADIUS, subkey(key, 2)
+        )
         z = drained(z, self.aspect, self.drainage / 2, self.drainage)
         return z[margin:-margin, margin:-margin]
 
@@ -75,7 +80,7 @@ class Massifs(NamedTuple):
         for step in range(_UPLIFT_STEPS):
             heights = heights * land + rise
             advance(heights, spacing, rates, subkey(key, 1 + step))
-        heights = heights * heights / (heights + self.valley_floors + 1e-9)
+        heights -= self.valley_floors * heights / (heights + max(self.valley_floors, 2))
         # A lattice this coarse would show in the rivers' courses, if they were not bent.
         bends = (_BEND * smooth_noise(z.shape, 2, subkey(key, 64 + axis)) for axis in (0, 1))
         return warped(heights.astype(float32), *bends)
@@ -96,7 +101,7 @@ class Massifs(NamedTuple):
         return np.take_along_axis(out[0], columns, axis=1)
 
     def _graded(self, z: Heights) -> tuple[Heights, Heights]:
-        """`z` with its differences multiplied by the `ruggedness` at its height, and that factor."""
+        """`z` with its differences scaled by the `ruggedness` at its height, and that factor."""
         # What is left after smoothing varies about as much as the surface does over this distance.
         deviation = power(self.extent + 0.5, self.hurst) * 0.69 * power(1 - self.hurst, 0.35)
         factors: Floats = np.array(self.ruggedness)

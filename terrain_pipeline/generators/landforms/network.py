@@ -10,6 +10,14 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy import float32
+from numpy.typing import NDArray
+
+from terrain_pipeline.kernels import inline
+
+Singles = NDArray[float32]
+Layers = tuple[Singles, Singles, Singles, Singles]
+"""The weights of the three layers, and of the linear prediction."""
 
 HIDDEN = 64
 COMPONENTS = 3
@@ -59,5 +67,16 @@ def _layer(width: int, rectify: bool) -> Any:
     return layer
 
 
-hidden_layer = _layer(HIDDEN, rectify=True)
-output_layer = _layer(OUTPUTS, rectify=False)
+_hidden_layer = _layer(HIDDEN, rectify=True)
+_output_layer = _layer(OUTPUTS, rectify=False)
+
+
+@inline
+def evaluate(
+    mixture: Singles, straight: Singles, x: Singles, a: Singles, b: Singles, layers: Layers
+) -> None:
+    """Fill `mixture` for the inputs `x`, and ``straight[0]`` with the linear prediction."""
+    _hidden_layer(a, x, layers[0])
+    _hidden_layer(b, a, layers[1])
+    _output_layer(mixture, b, layers[2])
+    _output_layer(straight, x, layers[3])

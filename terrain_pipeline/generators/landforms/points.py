@@ -20,8 +20,9 @@ from terrain_pipeline.generators.landforms.network import (
     LOG_WIDTHS,
     OUTPUTS,
     STYLES,
-    hidden_layer,
-    output_layer,
+    Layers,
+    Singles,
+    evaluate,
 )
 from terrain_pipeline.generators.landforms.surroundings import (
     ABOVE_RIVER,
@@ -38,7 +39,6 @@ from terrain_pipeline.generators.noise import mix
 from terrain_pipeline.generators.portable import exp2, log2
 from terrain_pipeline.kernels import inline, kernel
 
-Singles = NDArray[float32]
 Offsets = NDArray[np.int64]
 
 RIM = 5
@@ -216,7 +216,7 @@ def observe(
                     total += row[k]
                 for k in range(_NEIGHBOURS):
                     total += z[i + offsets[k, 0], j + offsets[k, 1]]
-                count += abs(total) < np.inf
+                count += 1 if abs(total) < np.inf else 0
     return count
 
 
@@ -230,10 +230,7 @@ def draw(
     offsets: Offsets,
     kind: int,
     floor: float32,
-    first: Singles,
-    second: Singles,
-    third: Singles,
-    linear: Singles,
+    layers: Layers,
     style: Singles,
     gain: float,
     limit: float,
@@ -254,10 +251,7 @@ def draw(
             )
             for k in range(STYLES):
                 x[INPUTS + k] = style[k, i >> 1, j >> 1]
-            hidden_layer(a, x, first)
-            hidden_layer(b, a, second)
-            output_layer(y, b, third)
-            output_layer(straight, x, linear)
+            evaluate(y, straight, x, a, b, layers)
 
             bits = mix(row_key, j)
             pick = (float(bits >> uint64(32)) + 0.5) * 2.0**-32

@@ -8,8 +8,15 @@ import numpy as np
 from numpy import float32
 from pydantic import Field, model_validator
 
-from terrain_pipeline.generators.landforms.network import COMPONENTS, HIDDEN, OUTPUTS, STYLES
-from terrain_pipeline.generators.landforms.points import INPUTS, Singles
+from terrain_pipeline.generators.landforms.network import (
+    COMPONENTS,
+    HIDDEN,
+    OUTPUTS,
+    STYLES,
+    Layers,
+    Singles,
+)
+from terrain_pipeline.generators.landforms.points import INPUTS
 from terrain_pipeline.validation import Model, Number, Positive
 
 MAX_OCTAVES = 4
@@ -98,7 +105,7 @@ class Texture(Model):
         """The cells in a scale break."""
         return 1 << len(self.octaves)
 
-    def layers(self, kind: int, octave: int) -> tuple[Singles, ...]:
+    def layers(self, kind: int, octave: int) -> Layers:
         """The weights of one step, as `draw` takes them."""
         network = _decode(self.networks[kind], len(self.octaves))
         third, linear = (

@@ -1,0 +1,1 @@
+"""Fit the `landscape` generator to real terrain."""

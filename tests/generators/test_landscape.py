@@ -1,0 +1,108 @@
+import hashlib
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import terrain_pipeline as tp
+from terrain_pipeline.generators.landscape import PRESETS, fitted_preset
+
+ALPS = fitted_preset("alps")
+
+
+def bend(tiles, down, across):
+    """The mean size of the second difference over that offset."""
+    z = np.asarray(tiles)
+    rows, columns = z.shape[-2] - 2 * down, z.shape[-1] - 2 * across
+    a, b, c = (z[..., k * down :, k * across :][..., :rows, :columns] for k in range(3))
+    return np.abs(a - 2 * b + c).mean()
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_preset_is_small_and_gives_walkable_slopes_by_default(preset):
+    assert len(json.dumps(fitted_preset(preset), indent=2)) < 64_000
+    tiles = tp.generate("landscape", preset=preset.upper(), seed=range(2))
+    assert 0.05 < tp.measure(tiles, "slope_mean").slope_mean.mean() < 0.8
+
+
+def test_a_preset_at_its_fitted_scale_is_the_fit():
+    scale = {key: ALPS[key] for key in ("hurst", "relief", "relief_length", "spacing")}
+    tile = tp.generate("landscape", preset="alps", size=50, **scale)
+    np.testing.assert_array_equal(tile, tp.generate(**ALPS, size=50))
+    assert not (tile % 1).any()  # whole metres, as in the real elevation model
+
+
+def test_mountains_drain_and_noise_does_not():
+    ours, noise = (
+        tp.measure(tp.generate(name, size=128, seed=range(6)), "depression_share").depression_share
+        for name in ("landscape", "fbm")
+    )
+    assert ours.mean() < 0.03 < 0.1 < noise.mean()
+
+
+def test_fitted_forms_keep_their_size_on_the_ground_at_another_spacing():
+    dy, dx = ALPS["spacing"]
+    fine = tp.generate(**ALPS, size=128, seed=range(12))
+    coarse = tp.generate(**ALPS | {"spacing": (4 * dy, 2 * dx)}, size=(96, 192), seed=range(3))
+    assert bend(coarse, 2, 0) == pytest.approx(bend(fine, 8, 0), rel=0.2)
+    assert bend(coarse, 0, 4) == pytest.approx(bend(fine, 0, 8), rel=0.2)
+
+
+def test_the_edges_are_as_rough_as_the_middle():
+    z = tp.generate(**fitted_preset("white_mountains"), size=48, seed=range(60)).values
+    middle = np.abs(np.diff(z[:, 20:28], 2)).mean(axis=(1, 2))
+    for edge in (z[:, :2], z[:, -2:]):
+        ratios = np.abs(np.diff(edge, 2)).mean(axis=(1, 2)) / middle
+        assert np.median(ratios) == pytest.approx(1, abs=0.15)
+
+
+def test_a_higher_h_gives_smoother_broad_forms():
+    tiles = tp.generate(
+        "landscape", size=129, hurst=[0.2, 0.9], seed=range(3), scale_break=60, ridges=0
+    )
+    rough, smooth = (bend(each, 0, 2) / bend(each, 0, 16) for each in tiles)
+    assert rough > 1.5 * smooth
+
+
+def test_noise_is_added_in_metres():
+    clean, noisy = (tp.generate("landscape", size=100, noise=noise) for noise in (0, 2.5))
+    assert (noisy - clean).std() == pytest.approx(2.5, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"preset": "andes"}, "preset: should be 'pyrenees'"),
+        ({"scale_break": 10}, "scale_break: 10 m is less than a cell"),
+        ({"spacing": (1, 100)}, "too narrow"),
+        ({"size": 2**18}, "GB of working memory"),
+        ({"ruggedness": [1, 2]}, "ruggedness: .*at least 9"),
+        ({"texture": ALPS["texture"] | {"networks": ["AAAA", "?"]}}, "cut short or damaged"),
+        ({"texture": ALPS["texture"] | {"octaves": [{"limit": 1}]}}, "cut short or damaged"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        tp.generate("landscape", **options)
+
+
+def test_an_eroded_landscape_is_the_same_on_a_cpu_with_no_vector_extensions():
+    """Water magnifies a change in any last bit, so this covers every step on the way."""
+    options = {"size": 70, "noise": 1, "erosion": {"concavity": 0.4}}
+    script = (
+        "import hashlib, terrain_pipeline as tp\n"
+        f"print(hashlib.sha256(tp.generate('landscape', **{options}).values).hexdigest())"
+    )
+    features = " ".join(np._core._multiarray_umath.__cpu_dispatch__)
+    plain = {
+        "NUMBA_CPU_NAME": "generic",
+        "NUMBA_CPU_FEATURES": "",
+        "NPY_DISABLE_CPU_FEATURES": features,
+    }
+    there = subprocess.check_output(
+        [sys.executable, "-c", script], env=os.environ | plain, text=True
+    )
+    assert there.strip() == hashlib.sha256(tp.generate("landscape", **options).values).hexdigest()
