@@ -17,7 +17,7 @@ from numba.extending import is_jitted
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # NumPy's error model leaves out the test for division by zero, which would stop vectorisation.
-_OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -39,7 +39,10 @@ def _compile(function: Function, **options: Any) -> Function:
     # numba's cache watches only the function's own file, so it would serve stale code after a
     # change to a kernel that is imported from another. It does name its files by `__qualname__`.
     function.__qualname__ += "_" + _imported_digest(function.__module__)
-    return cast(Function, numba.njit(function, **_OPTIONS, **options))
+    try:
+        return cast(Function, numba.njit(function, cache=True, **_OPTIONS, **options))
+    except RuntimeError:  # neither the install nor the home folder can be written
+        return cast(Function, numba.njit(function, **_OPTIONS, **options))
 
 
 @cache
