@@ -29,6 +29,7 @@ _SETTINGS = {
     "AAIGRID_DATATYPE": "Float64",  # as integers, a grid with no decimal point reads nan as 0
     "GDAL_ONE_BIG_READ": "NO",  # otherwise the missing end of a raw file reads as zeros
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # and so does that of a PNG
+    "GTIFF_DIRECT_IO": "NO",  # and that of a GeoTIFF goes unnoticed
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",
 }
 

@@ -1,6 +1,6 @@
 """Find sea, lakes and padding, which are stored as a constant and would corrupt statistics."""
 
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,8 @@ import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
 from terrain_pipeline.dem.raster import Heights, enclosing
-from terrain_pipeline.dem.surface import Surface
 from terrain_pipeline.grid.labelled import as_elevation
+from terrain_pipeline.grid.window import Window
 
 Mask = NDArray[np.bool_]
 
@@ -37,10 +37,11 @@ def mask_flats(elevation: xr.DataArray | ArrayLike) -> xr.DataArray:
 
 
 def _mask_lazily(heights: Any) -> Any:
-    from terrain_pipeline.dem.lazy import as_dask, surface_behind
+    from terrain_pipeline.dem.lazy import lazily
+    from terrain_pipeline.grid.lazy import window_behind
 
-    if surface := surface_behind(heights):
-        return as_dask(_Masked(surface), heights.chunks)
+    if heights.ndim == 2 and (window := window_behind(heights)):
+        return lazily(Window.whole(partial(_read_masked, window), window.shape), heights.chunksize)
     depth = {
         axis: min(_HALO, heights.shape[axis]) if heights.numblocks[axis] > 1 else 0
         for axis in (heights.ndim - 2, heights.ndim - 1)
@@ -49,24 +50,15 @@ def _mask_lazily(heights: Any) -> Any:
     return heights.map_overlap(_mask, depth, "none", meta=meta)
 
 
-@dataclass(frozen=True)
-class _Masked(Surface):
-    """Reads each window with its halo, where `map_overlap` would hold many chunks in memory."""
-
-    surface: Surface
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.surface.shape
-
-    def read(self, rows: range, columns: range) -> Heights:
-        wide, inner = [], []
-        for span in map(enclosing, (rows, columns)):
-            start = max(span.start - _HALO, 0)
-            wide.append(slice(start, span.stop + _HALO))
-            inner.append(slice(span.start - start, span.stop - start))
-        masked = _mask(self.surface[wide[0], wide[1]])[*inner]
-        return np.ascontiguousarray(masked[:: rows.step, :: columns.step])
+def _read_masked(source: Window, rows: range, columns: range) -> Heights:
+    """Read a window with its halo, where `map_overlap` would hold many chunks in memory."""
+    wide, inner = [], []
+    for span in map(enclosing, (rows, columns)):
+        start = max(span.start - _HALO, 0)
+        wide.append(slice(start, span.stop + _HALO))
+        inner.append(slice(span.start - start, span.stop - start))
+    masked = _mask(source[*wide])[*inner]
+    return np.ascontiguousarray(masked[:: rows.step, :: columns.step])
 
 
 def _mask(heights: NDArray[Any]) -> NDArray[Any]:

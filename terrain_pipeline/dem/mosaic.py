@@ -8,7 +8,6 @@ import numpy as np
 
 from terrain_pipeline.dem.bounds import Box
 from terrain_pipeline.dem.raster import Axis, Heights, Raster
-from terrain_pipeline.dem.surface import Surface
 from terrain_pipeline.grid.crs import horizontal_crs
 
 MAX_SIDE = 2**24
@@ -36,8 +35,8 @@ class _Span:
 
 
 @dataclass(frozen=True)
-class Mosaic(Surface):
-    """Heights in metres that are read when they are sliced. Where tiles overlap, the first wins."""
+class Mosaic:
+    """Heights in metres that are read a window at a time. Where tiles overlap, the first wins."""
 
     y: Axis
     x: Axis

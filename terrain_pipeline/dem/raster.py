@@ -26,8 +26,8 @@ def as_heights(stored: NDArray[Any], voids: tuple[float, ...]) -> Heights:
     with np.errstate(over="ignore"):
         heights: Heights = stored.astype(np.float32, copy=False)
         for void in voids:
-            if not np.isnan(void):
-                heights[stored == void] = np.nan
+            if not np.isnan(void) and (found := stored == void).any():
+                heights[found] = np.nan
     return heights
 
 

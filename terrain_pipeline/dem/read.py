@@ -14,6 +14,8 @@ from terrain_pipeline.dem.options import DemOptions
 from terrain_pipeline.dem.sources import copernicus_product, open_rasters
 from terrain_pipeline.grid.coordinates import ATTRIBUTES, coordinates
 from terrain_pipeline.grid.crs import GRID_MAPPING, axis_attributes, horizontal_crs
+from terrain_pipeline.grid.labelled import Label, label
+from terrain_pipeline.grid.window import Window
 from terrain_pipeline.threads import spread
 
 LAZY_CELLS = 2**25
@@ -69,12 +71,14 @@ def read_dem(
         steps = [step * options.coarsen for step in options.spacing]
         axes, found_crs = coordinates(mosaic.shape, steps), None
     axis_attrs = ATTRIBUTES if found_crs is None else axis_attributes(found_crs)
-    coords = {dim: xr.Variable(dim, values, axis_attrs[dim]) for dim, values in axes.items()}
+    coords: dict[str, Label] = {
+        dim: ((dim,), values, axis_attrs[dim]) for dim, values in axes.items()
+    }
     if found_crs is not None:
         # Without its vertical part, whose unit the heights no longer have.
         wkt = horizontal_crs(found_crs).to_wkt()
-        coords[GRID_MAPPING] = xr.Variable((), 0, {"crs_wkt": wkt, "spatial_ref": wkt})
-    elevation = xr.DataArray(_heights(mosaic), coords, ("y", "x"), "elevation", attrs)
+        coords[GRID_MAPPING] = (), 0, {"crs_wkt": wkt, "spatial_ref": wkt}
+    elevation = label(_heights(mosaic), ("y", "x"), coords, attrs)
     if found_crs is not None:
         elevation.encoding["grid_mapping"] = GRID_MAPPING
     return elevation
@@ -82,19 +86,20 @@ def read_dem(
 
 def _heights(mosaic: Mosaic) -> Any:
     (rows, columns), (down, across) = mosaic.shape, mosaic.chunks
+    whole = Window.whole(mosaic.read, mosaic.shape)
     if rows * columns > LAZY_CELLS:
-        from terrain_pipeline.dem.lazy import as_dask
+        from terrain_pipeline.dem.lazy import lazily
 
         # A file that is cut short should fail here, and not in the middle of a long job.
-        mosaic[0, 0], mosaic[-1, -1]
-        return as_dask(mosaic, mosaic.chunks)
+        whole[0, 0], whole[-1, -1]
+        return lazily(whole, mosaic.chunks)
     if rows <= down and columns <= across:
-        return mosaic[:, :]
+        return whole[:, :]
     heights = np.empty(mosaic.shape, np.float32)
 
     def read_chunk(corner: tuple[int, int]) -> None:
         window = np.s_[corner[0] : corner[0] + down, corner[1] : corner[1] + across]
-        heights[window] = mosaic[window]
+        heights[window] = whole[window]
 
     tops, lefts = range(0, rows, down), range(0, columns, across)
     spread(read_chunk, [(top, left) for top in tops for left in lefts])

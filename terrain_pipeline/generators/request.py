@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped, unused-ignore]
 import xarray as xr
 from numpy.typing import ArrayLike, NDArray
 
@@ -13,6 +12,7 @@ from terrain_pipeline.generators.base import Batch, Generator
 from terrain_pipeline.generators.catalogue import make_generator
 from terrain_pipeline.generators.geometry import MAX_LENGTH, MAX_SEED, MIN_LENGTH, Geometry
 from terrain_pipeline.grid.coordinates import ATTRIBUTES, coordinates, spatial_dims
+from terrain_pipeline.grid.labelled import label
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,8 @@ class Request:
         labels = self.labels | {dim: ((dim,), values) for dim, values in axes.items()}
         dims = (*self.sizes, *spatial_dims(self.generator.ndim))
         attrs = ATTRIBUTES["elevation"] | {"generator": self.generator.name}
-        # DataArray's own constructor would copy the coordinates several times: 16 MB in a world.
-        coords = {
-            key: (
-                along,
-                pd.Index(values, copy=False) if along == (key,) else values,
-                ATTRIBUTES[key],
-            )
-            for key, (along, values) in labels.items()
-        }
-        return xr.Dataset({"elevation": (dims, heights, attrs)}, coords)["elevation"]
+        coords = {key: (along, at, ATTRIBUTES[key]) for key, (along, at) in labels.items()}
+        return label(heights, dims, coords, attrs)
 
 
 def parse_request(

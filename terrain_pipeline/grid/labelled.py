@@ -1,13 +1,37 @@
 """Bring any array of heights to the form that the public functions work on."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
+import pandas as pd  # type: ignore[import-untyped, unused-ignore]
 import xarray as xr
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from terrain_pipeline.grid.coordinates import coordinates, spatial_dims
 
 _SPATIAL_NAMES = {"lat": "y", "latitude": "y", "lon": "x", "longitude": "x"}
 _DEGREES = {"y": "degrees_north", "x": "degrees_east"}
+
+Label = tuple[tuple[str, ...], Any, Mapping[str, Any]]
+"""A coordinate's dimensions, values and attributes."""
+
+
+def label(
+    heights: Any, dims: Sequence[str], coords: Mapping[str, Label], attrs: Mapping[str, Any]
+) -> xr.DataArray:
+    """A DataArray named ``elevation``. Its own constructor copies the coordinates several times."""
+    indexed = {
+        key: (along, pd.Index(values, copy=False) if along == (key,) else values, about)
+        for key, (along, values, about) in coords.items()
+    }
+    return xr.Dataset({"elevation": (dims, heights, attrs)}, indexed)["elevation"]
+
+
+def axis_values(elevation: xr.DataArray, dim: str) -> NDArray[Any]:
+    """The coordinate `dim`. For an index, ``.values`` takes several times as long."""
+    axis = elevation.coords.variables[dim]
+    return np.asarray(axis.to_index() if isinstance(axis, xr.IndexVariable) else axis.values)
 
 
 def as_elevation(elevation: xr.DataArray | xr.Dataset | ArrayLike) -> xr.DataArray:
@@ -48,16 +72,16 @@ def _rename_degrees(elevation: xr.DataArray) -> xr.DataArray:
 def _north_up(elevation: xr.DataArray) -> xr.DataArray:
     for dim, sign in (("y", -1), ("x", 1)):
         if dim in elevation.coords and elevation.sizes[dim] > 1:
-            values = elevation.coords.variables[dim].values
+            values = axis_values(elevation, dim)
             if sign * (float(values[-1]) - float(values[0])) < 0:
                 elevation = elevation.isel({dim: slice(None, None, -1)})
     return elevation
 
 
 def _label(elevation: ArrayLike) -> xr.DataArray:
-    array = xr.DataArray(elevation if hasattr(elevation, "dask") else np.asanyarray(elevation))
+    array: Any = elevation if hasattr(elevation, "dask") else np.asanyarray(elevation)
     if array.ndim == 0:
         raise ValueError("heights must be an array, not a single value")
     shape = array.shape[-2:]
-    names = dict(zip(array.dims[-2:], spatial_dims(len(shape)), strict=True))
-    return array.rename(names).assign_coords(coordinates(shape, (1.0, 1.0)))
+    dims = (*(f"dim_{axis}" for axis in range(array.ndim - 2)), *spatial_dims(len(shape)))
+    return xr.DataArray(array, coordinates(shape, (1.0, 1.0)), dims)

@@ -5,8 +5,11 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from terrain_pipeline.grid.crs import Values, axis_unit, crs_of, horizontal_crs, longitude_latitude
-from terrain_pipeline.grid.labelled import as_elevation
+from terrain_pipeline.grid.labelled import as_elevation, axis_values
 from terrain_pipeline.grid.units import metres_in
+
+# A long profile's coordinates are checked in parts that stay in the CPU's cache.
+_BLOCK = 2**14
 
 
 def ground_spacing(elevation: xr.DataArray | ArrayLike) -> tuple[float, ...]:
@@ -39,17 +42,19 @@ def axis_step(elevation: xr.DataArray, dim: str) -> tuple[float, float]:
     """The first coordinate along `dim` and the signed step, in the coordinates' own unit."""
     if dim not in elevation.coords:
         return 0.0, 1.0
-    stored = np.ravel(elevation.coords.variables[dim].values)
+    stored = np.ravel(axis_values(elevation, dim))
     if stored.size == 0:
         raise ValueError(f"there are no cells along {dim}: check the selection")
-    values = stored.astype(np.float64)
-    if values.size == 1:
-        return float(values[0]), 1.0
-    step = float(values[-1] - values[0]) / (values.size - 1)
-    rounding = np.spacing(np.abs(stored).max()) if stored.dtype.kind == "f" else 0
-    if step == 0 or not np.abs(np.diff(values) - step).max() <= 0.01 * abs(step) + rounding:
-        raise ValueError(f"the {dim} coordinates are not evenly spaced")
-    return float(values[0]), step
+    first, last = float(stored[0]), float(stored[-1])
+    if stored.size == 1:
+        return first, 1.0
+    step = (last - first) / (stored.size - 1)
+    rounding = np.spacing(max(abs(stored[0]), abs(stored[-1]))) if stored.dtype.kind == "f" else 0
+    for start in range(0, stored.size - 1, _BLOCK):
+        steps = np.diff(stored[start : start + _BLOCK + 1].astype(np.float64))
+        if step == 0 or not np.abs(steps - step).max() <= 0.01 * abs(step) + rounding:
+            raise ValueError(f"the {dim} coordinates are not evenly spaced")
+    return first, step
 
 
 def _spacing_at(elevation: xr.DataArray, rows: ArrayLike, columns: ArrayLike) -> Values:

@@ -13,15 +13,7 @@ from terrain_pipeline.statistics.family import (
     Summary,
     Values,
 )
-from terrain_pipeline.statistics.transects import (
-    X,
-    Y,
-    axes,
-    differences,
-    line_totals,
-    means,
-    totals,
-)
+from terrain_pipeline.statistics.transects import X, Y, axes, line_squares, means
 
 _PERIOD = 16
 
@@ -33,20 +25,15 @@ def _describe(grid: Grid) -> dict[str, Statistic]:
 
 
 def _curvature_by_phase(piece: Piece) -> Floats:
-    out = np.zeros((len(piece.heights), piece.grid.ndim, _PERIOD, 2))
-    for index, axis in enumerate(axes(piece.grid)):
-        lines = totals(differences(piece, axis, 1, 2) ** 2, X + Y - axis)
-        first = piece.left if axis == X else piece.top
-        for phase in range(_PERIOD):
-            out[:, index, (first + phase) % _PERIOD] = lines[:, phase::_PERIOD].sum(axis=1)
-    return out
+    phases = [line_squares(piece, a, 1, 2, X + Y - a, _PERIOD) for a in axes(piece.grid)]
+    return np.stack(phases, axis=1)
 
 
 def _steps_by_line(piece: Piece) -> Floats:
     """The steps across each line between columns, then across each line between rows."""
     if piece.grid.ndim == 1:
         return np.zeros((len(piece.heights), 0, 2))
-    steps = [line_totals(piece, differences(piece, a, 1, 1) ** 2, X + Y - a) for a in (X, Y)]
+    steps = [line_squares(piece, a, 1, 1, X + Y - a) for a in (X, Y)]
     return np.concatenate(steps, axis=1)
 
 

@@ -5,19 +5,14 @@ more detail in large boxes than in small ones, and read rough terrain as much sm
 Counts are averaged over all placings of the boxes.
 """
 
-from functools import reduce
-
 import numpy as np
 
+from terrain_pipeline.kernels import kernel
 from terrain_pipeline.statistics.estimator import Estimator
-from terrain_pipeline.statistics.family import (
-    Floats,
-    Grid,
-    Piece,
-    Summary,
-)
+from terrain_pipeline.statistics.family import Floats, Grid, Heights, Piece, Summary
 from terrain_pipeline.statistics.lines import exponent
-from terrain_pipeline.statistics.transects import means, shifted, totals
+from terrain_pipeline.statistics.sums import add
+from terrain_pipeline.statistics.transects import means, shifted
 
 _STRIDES = (1, 2, 4, 8)
 
@@ -25,17 +20,14 @@ _STRIDES = (1, 2, 4, 8)
 def _estimator(
     ndims: tuple[int, ...], points: int, codimension: int, level: float | None
 ) -> Estimator:
-    """Boxes of so many `points` a side. Each counts its span of heights, or crossing `level`."""
+    """Boxes of 2 or 3 `points` a side. Each counts its span of heights, or crossing `level`."""
 
     def count(piece: Piece, stride: int) -> Floats:
-        across = range(0, points * stride, stride)
-        down = across if piece.grid.ndim == 2 else range(1)
-        samples = [shifted(piece, i, j, (down[-1], across[-1])) for i in down for j in across]
-        low, high = reduce(np.minimum, samples), reduce(np.maximum, samples)
-        span = high - low
-        if level is None:
-            return totals(span)
-        return totals(span * 0 + ((low < np.float64(level)) & (high >= np.float64(level))))
+        reach, down = (points - 1) * stride, piece.grid.ndim - 1
+        count, rows, columns = shifted(piece, 0, 0, (down * reach, reach)).shape
+        out, height = np.zeros((count, 2)), np.nan if level is None else float(level)
+        _sum_boxes(out, piece.heights, rows, columns, down, stride, reach, height)
+        return out
 
     def summarise(piece: Piece) -> Floats:
         return np.stack([count(piece, stride) for stride in piece.grid.lags(_STRIDES)], axis=1)
@@ -52,3 +44,32 @@ BOX_COUNTING = _estimator((1, 2), points=3, codimension=0, level=None)
 def coastline(level: float | None) -> Estimator:
     """The contour at `level`; or all contours, which cross a box in proportion to its span."""
     return _estimator((2,), points=2, codimension=1, level=level)
+
+
+@kernel
+def _sum_boxes(
+    out: Floats,
+    tiles: Heights,
+    rows: int,
+    columns: int,
+    down: int,
+    stride: int,
+    reach: int,
+    level: float,
+) -> None:
+    """Sum the spans or, unless `level` is NaN, the crossings. Smaller boxes take points twice."""
+    for t in range(len(tiles)):
+        for i in range(rows):
+            a, d, g = tiles[t, i], tiles[t, i + down * stride], tiles[t, i + down * reach]
+            b, e, h = a[stride:], d[stride:], g[stride:]
+            c, f, k = a[reach:], d[reach:], g[reach:]
+            total, count = 0.0, 0
+            for j in range(columns):
+                low = min(a[j], b[j], c[j], d[j], e[j], f[j], g[j], h[j], k[j])
+                high = max(a[j], b[j], c[j], d[j], e[j], f[j], g[j], h[j], k[j])
+                valid = abs(a[j] + b[j] + c[j] + d[j] + e[j] + f[j] + g[j] + h[j] + k[j]) < np.inf
+                crossing = (low < level) & (high >= level)
+                score = np.float64(high - low) if np.isnan(level) else np.float64(crossing)
+                total, count = add(total, score if valid else 0.0), count + valid
+            out[t, 0] += total
+            out[t, 1] += count

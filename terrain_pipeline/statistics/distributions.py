@@ -12,6 +12,7 @@ from terrain_pipeline.statistics.family import (
     Floats,
     Grid,
     Heights,
+    Integers,
     Piece,
     Statistic,
     Summary,
@@ -19,11 +20,17 @@ from terrain_pipeline.statistics.family import (
     as_heights,
 )
 from terrain_pipeline.statistics.sums import add
+from terrain_pipeline.statistics.transects import shifted
 
 _BIN_DEGREES = 2
 _BINS = 90 // _BIN_DEGREES
 # A summary of values is an origin, the sums of the powers 0 to 4 about it, and any histogram.
 _ORIGIN, _POWERS, _HISTOGRAM = 0, slice(1, 6), slice(6, None)
+# The slope at which each class ends, and the class at even steps of slope / (1 + slope). A step
+# is narrower than any class, so one look-up and one comparison take the place of an arctangent.
+_LIMITS = np.append(np.tan(np.radians(np.arange(1, _BINS) * _BIN_DEGREES)), np.inf)
+_STEPS = 128
+_CLASSES = np.searchsorted(1 - 1 / (1 + _LIMITS), np.arange(_STEPS + 1) / _STEPS)
 
 
 def _describe(grid: Grid) -> dict[str, Statistic]:
@@ -45,37 +52,31 @@ def _describe(grid: Grid) -> dict[str, Statistic]:
 
 def _summary(values: Heights, bins: int = 0) -> Floats:
     out = np.zeros((len(values), _POWERS.stop + bins))
-    _sum_powers(out, as_heights(values.reshape(len(values), math.prod(values.shape[1:]))))
+    flat = as_heights(values.reshape(len(values), math.prod(values.shape[1:])))
+    _sum_powers(out, flat)
+    if bins:
+        _count_classes(out, flat, _CLASSES, _LIMITS)
     return out
-
-
-def _neighbours(piece: Piece) -> tuple[Heights, Heights, Heights, Heights, Heights]:
-    """Each inner point, and the points north, south, west and east of it."""
-    z = piece.heights[:, : piece.rows + 2, : piece.columns + 2]
-    if piece.grid.ndim == 1:
-        return z[..., 1:-1], z[..., 1:-1], z[..., 1:-1], z[..., :-2], z[..., 2:]
-    return z[:, 1:-1, 1:-1], z[:, :-2, 1:-1], z[:, 2:, 1:-1], z[:, 1:-1, :-2], z[:, 1:-1, 2:]
 
 
 def _heights(piece: Piece) -> Floats:
     return _summary(piece.owned())
 
 
+def _derivative(piece: Piece, order: int) -> Heights:
+    """The slope (1) or the curvature (2) at each inner point."""
+    tiles, grid, down = piece.heights, piece.grid, piece.grid.ndim - 1
+    out = np.empty(shifted(piece, 0, 0, (2 * down, 2)).shape, tiles.dtype)
+    _differentiate(out, tiles, down, grid.dy, grid.dx, order)
+    return out
+
+
 def _curvatures(piece: Piece) -> Floats:
-    z, north, south, west, east = _neighbours(piece)
-    weight = (piece.grid.dx / piece.grid.dy) ** 2
-    return _summary((west - z) + (east - z) + weight * ((north - z) + (south - z)))
+    return _summary(_derivative(piece, 2))
 
 
 def _slopes(piece: Piece) -> Floats:
-    z, north, south, west, east = _neighbours(piece)
-    x, y = (east - west) / (2 * piece.grid.dx), (north - south) / (2 * piece.grid.dy)
-    slopes = np.sqrt(x * x + y * y) + z * 0  # a void has no slope, whatever lies round it
-    out = _summary(slopes, _BINS)
-    for tile, histogram in zip(slopes, out[:, _HISTOGRAM], strict=True):
-        classes = np.arctan(tile[np.isfinite(tile)]) * (_BINS / (np.pi / 2))
-        histogram += np.bincount(np.minimum(classes.astype(np.int8), _BINS - 1), minlength=_BINS)
-    return out
+    return _summary(_derivative(piece, 1), _BINS)
 
 
 def _about(summaries: Floats, origin: Floats) -> Floats:
@@ -139,3 +140,35 @@ def _sum_powers(out: Floats, tiles: Heights) -> None:
             third, fourth = add(third, d * d * d), add(fourth, (d * d) * (d * d))
         for k, total in enumerate((origin, float(count), first, second, third, fourth)):
             out[t, k] = total
+
+
+@kernel
+def _differentiate(
+    out: Heights, tiles: Heights, down: int, dy: float, dx: float, order: int
+) -> None:
+    """`down` is 0 for profiles, which have no other row."""
+    real = tiles.dtype.type
+    weight, height, width, zero = real((dx / dy) ** 2), real(2 * dy), real(2 * dx), real(0)
+    for t in range(len(out)):
+        for i in range(out.shape[1]):
+            north, south = tiles[t, i, 1:], tiles[t, i + 2 * down, 1:]
+            row, line = tiles[t, i + down], out[t, i]
+            for j in range(len(line)):
+                west, z, east = row[j], row[j + 1], row[j + 2]
+                if order == 2:
+                    line[j] = (west - z) + (east - z) + weight * ((north[j] - z) + (south[j] - z))
+                else:
+                    x, y = (east - west) / width, (north[j] - south[j]) / height
+                    # A void has no slope, whatever lies round it.
+                    line[j] = math.sqrt(x * x + y * y) + z * zero
+
+
+@kernel
+def _count_classes(out: Floats, slopes: Heights, classes: Integers, limits: Floats) -> None:
+    for t in range(len(slopes)):
+        counts = out[t, out.shape[1] - _BINS :]
+        for k in range(slopes.shape[1]):
+            slope = np.float64(slopes[t, k])
+            if slope < np.inf:
+                below = np.uint64(classes[np.uint64(np.int64(_STEPS * slope / (1 + slope)))])
+                counts[below + np.uint64(slope >= limits[below])] += 1

@@ -1,13 +1,13 @@
 """Pits and peaks: points below, or above, all their neighbours."""
 
-from functools import reduce
-
 import numpy as np
 
+from terrain_pipeline.kernels import kernel
 from terrain_pipeline.statistics.family import (
     Family,
     Floats,
     Grid,
+    Heights,
     Piece,
     Statistic,
     Summary,
@@ -23,17 +23,9 @@ def _describe(grid: Grid) -> dict[str, Statistic]:
 
 
 def _count(piece: Piece) -> Floats:
-    z = piece.heights[:, : piece.rows + 2, : piece.columns + 2]
-    inner = slice(1, -1) if piece.grid.ndim == 2 else slice(None)
-    centre, around = z[:, inner, 1:-1], [z[:, inner, :-2], z[:, inner, 2:]]
-    if piece.grid.ndim == 2:
-        shifts = (slice(-2), slice(1, -1), slice(2, None))
-        around += [z[:, rows, columns] for rows in shifts[::2] for columns in shifts]
-    low, high = reduce(np.minimum, around), reduce(np.maximum, around)
-    valid = np.isfinite(low + high + centre)
-    marks = (valid & (centre < low), valid & (centre > high), valid)
-    counts = [[np.count_nonzero(tile) for tile in mark] for mark in marks]
-    return np.array(counts, np.float64).T
+    out = np.zeros((len(piece.heights), 3))
+    _count_extrema(out, piece.heights, piece.rows, piece.columns, piece.grid.ndim - 1)
+    return out
 
 
 def _finish(grid: Grid, counts: Floats) -> Values:
@@ -42,3 +34,24 @@ def _finish(grid: Grid, counts: Floats) -> Values:
 
 
 FAMILY = Family(_describe, (Summary(_count, halo=2),), _finish)
+
+
+@kernel
+def _count_extrema(out: Floats, tiles: Heights, rows: int, columns: int, down: int) -> None:
+    """`down` is 0 for profiles, which have no other row."""
+    infinity = tiles.dtype.type(np.inf)
+    for t in range(len(tiles)):
+        for i in range(min(rows, tiles.shape[1] - 2 * down)):
+            north, row, south = tiles[t, i], tiles[t, i + down], tiles[t, i + 2 * down]
+            pits, peaks, points = 0, 0, 0
+            for j in range(min(columns, tiles.shape[2] - 2)):
+                z, a, b = row[j + 1], row[j], row[j + 2]
+                c, d, e, f = north[j], north[j + 2], south[j], south[j + 2]
+                g, h = (north[j + 1], south[j + 1]) if down else (a, b)
+                valid = abs(z + a + b + c + d + e + f + g + h) < infinity
+                pits += valid & (z < min(a, b, c, d, e, f, g, h))
+                peaks += valid & (z > max(a, b, c, d, e, f, g, h))
+                points += valid
+            out[t, 0] += pits
+            out[t, 1] += peaks
+            out[t, 2] += points

@@ -17,7 +17,10 @@ _SPACING = ("dy", "dx")
 
 def prepare(elevation: xr.DataArray | ArrayLike) -> tuple[xr.DataArray, Grid]:
     """The heights with their spatial dimensions last, and their grid."""
-    elevation = as_elevation(elevation)
+    return _with_grid(as_elevation(elevation))
+
+
+def _with_grid(elevation: xr.DataArray) -> tuple[xr.DataArray, Grid]:
     shape = elevation.shape[-2 if "y" in elevation.dims else -1 :]
     if 0 in shape:
         raise ValueError(f"heights of shape {elevation.shape} hold no point: check the selection")
@@ -40,13 +43,13 @@ def by_spacing(
     """Apply `function` to the heights and their grid, apart for tiles that differ in spacing."""
     elevation = as_elevation(elevation)
     if not _has_own_spacing(elevation) or elevation["dx"].ndim != 1:
-        return function(*prepare(elevation))
+        return function(*_with_grid(elevation))
     (dim,) = elevation["dx"].dims
     spacings = np.stack([elevation[name] for name in _SPACING], axis=-1)
     _, kinds, counts = np.unique(spacings, axis=0, return_inverse=True, return_counts=True)
     order = np.argsort(kinds, kind="stable")
     groups = np.split(order, np.cumsum(counts)[:-1])
-    results = [function(*prepare(elevation.isel({dim: group}))) for group in groups]
+    results = [function(*_with_grid(elevation.isel({dim: group}))) for group in groups]
     joined = xr.concat(results, dim, data_vars="all", coords="minimal", compat="override")
     return joined.isel({dim: np.argsort(order)})
 
@@ -63,8 +66,8 @@ def evaluate(elevation: xr.DataArray, plan: Plan, described: Mapping[str, Statis
 
         values = run_lazily(tiles, plan, described)
     coords: dict[Any, Any] = {
-        name: coord.variable
-        for name, coord in elevation.coords.items()
+        name: coord
+        for name, coord in elevation.coords.variables.items()
         if set(coord.dims) <= set(dims) and name not in described
     }
     for statistic in described.values():

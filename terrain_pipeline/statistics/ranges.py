@@ -15,6 +15,13 @@ _TOLERANCE = 0.1
 _FEWEST_OCTAVES = 2
 # An H nearer than this to 0 is that of uncorrelated heights.
 _LEAST_HURST = 0.025
+# The variances to try adding to every octave's.
+_SCATTER = np.append(0, np.geomspace(1e-4, 1, 60))[:, None] ** 2
+
+
+def octaves_in(lags: Integers) -> Integers:
+    """Those of `lags` whose doubles are among them too."""
+    return lags.compress((2 * lags[:, None] == lags).any(axis=1))
 
 
 class Fit(NamedTuple):
@@ -47,7 +54,7 @@ class Curve:
     @classmethod
     def of(cls, lags: Integers, logs: Floats, covariance: Floats) -> "Curve":
         """From the log of a structure function at `lags`, and its covariance."""
-        lower = lags[np.isin(2 * lags, lags)]
+        lower = octaves_in(lags)
         steps = ((lags == 2 * lower[:, None]) * 1.0 - (lags == lower[:, None])) / math.log(4)
         return cls(lower, steps @ logs, steps @ covariance @ steps.T)
 
@@ -65,8 +72,7 @@ class Curve:
         local, x = self.hurst[inside], np.log2(self.lags[inside])
         variances, axes = np.linalg.eigh(self.covariance[np.ix_(inside, inside)])
         ones, data = axes.sum(axis=0), local @ axes
-        scatter = np.append(0, np.geomspace(1e-4, 1, 60))[:, None] ** 2
-        weights = 1 / (variances + scatter)
+        weights = 1 / (variances + _SCATTER)
         precision = weights @ ones**2
         means = weights @ (ones * data) / precision
         misfit = (weights * (data - means[:, None] * ones) ** 2).sum(axis=1)
@@ -87,12 +93,13 @@ class Curve:
     def steady_ranges(self, start: int) -> Iterator[Fit]:
         """The ranges from `start` on where local H stays near their H, the widest first."""
         known = np.logical_and.accumulate(self.errors <= _TOLERANCE) & (self.lags >= start)
-        lags, local = self.lags[known], self.hurst[known]
+        lags, local = self.lags[known].tolist(), self.hurst[known].tolist()
         spans = [
             (low, 2 * last)
             for i, low in enumerate(lags)
             for j, last in enumerate(lags)
-            if 2 * last >= low << _FEWEST_OCTAVES and np.ptp(local[i : j + 1]) <= 2 * _TOLERANCE
+            if 2 * last >= low << _FEWEST_OCTAVES
+            and max(local[i : j + 1]) - min(local[i : j + 1]) <= 2 * _TOLERANCE
         ]
         for span in sorted(spans, key=lambda span: span[0] / span[1]):
             if (fit := self.fit(*span)).steady:

@@ -22,7 +22,7 @@ from terrain_pipeline.statistics.family import (
 )
 from terrain_pipeline.statistics.labelled import evaluate, prepare
 from terrain_pipeline.statistics.plan import Plan
-from terrain_pipeline.statistics.ranges import Curve, best_range, corrected
+from terrain_pipeline.statistics.ranges import Curve, best_range, corrected, octaves_in
 from terrain_pipeline.statistics.sensor import find_sensor
 from terrain_pipeline.validation import Model, Number, as_list
 
@@ -80,8 +80,7 @@ def _cell(grid: Grid) -> float:
 
 def _octaves(grid: Grid) -> Integers:
     """The lag at which each octave starts."""
-    lags = np.array(long_lags.lags_of(grid))
-    return lags[np.isin(2 * lags, lags)]
+    return octaves_in(np.array(long_lags.lags_of(grid)))
 
 
 def _describe(grid: Grid) -> dict[str, Statistic]:
@@ -130,7 +129,7 @@ def _analyse(
     named: tuple[int, int] | None,
 ) -> dict[str, Any]:
     lags, values = np.array(long_lags.lags_of(grid))[usable], values[usable]
-    if not np.isin(2 * lags, lags).any():
+    if not octaves_in(lags).size:
         return {}
     middle = len(lags) // 2
     rough = math.log(values[middle] / values[middle - 1]) / math.log(
@@ -166,8 +165,9 @@ def _analyse(
             "break_below": below * cell,
             "break_above": above * cell,
         }
-    curves = np.full((3, len(_octaves(grid))), np.nan)
-    curves[:, np.isin(_octaves(grid), raw.lags)] = curve.hurst, curve.errors, raw.hurst
+    octaves = _octaves(grid)
+    curves = np.full((3, len(octaves)), np.nan)
+    curves[:, np.searchsorted(octaves, raw.lags)] = curve.hurst, curve.errors, raw.hurst
     blur, noise = (0.0, 0.0) if sensor is None or curve is raw else (sensor.blur, sensor.noise)
     answer |= {"sensor_blur": blur * _cell(grid), "sensor_noise": noise}
     return answer | dict(zip(("local_hurst", "local_error", "apparent_hurst"), curves, strict=True))

@@ -130,10 +130,11 @@ def _line_misfit(lags: Integers, values: Floats, covariance: Floats) -> float:
 
 def find_sensor(lags: Integers, values: Floats, covariance: Floats, ndim: int) -> Sensor | None:
     """The simplest account of the finest lags of the structure function `values`, if any."""
-    needed = np.array([1, 2, 3, 4, 6, 8])
-    if not np.isin(needed, lags).all():
+    if not {1, 2, 3, 4, 6, 8} <= set(lags.tolist()):
         return None
-    straight = _line_misfit(lags, values, covariance)
+    straight, gain = _line_misfit(lags, values, covariance), chdtri(1, 0.005)
+    if straight < gain:  # even a perfect fit of a sensor would gain too little on the line
+        return None
     for error, (start, rivals) in product(_MODEL_ERRORS, _ACCOUNTS):
         count = np.sum((lags >= start) & (lags <= _SPAN * start))
         if (freedom := count - 2 - len(rivals[0])) < 2:
@@ -141,7 +142,7 @@ def find_sensor(lags: Integers, values: Floats, covariance: Floats, ndim: int) -
         allowed = covariance + error**2 * np.eye(len(lags))
         fits = [_fit(lags, values, allowed, ndim, start, effects) for effects in rivals]
         misfit, above, sensor = min(fits, key=lambda fit: fit[0])
-        needless = straight < min(misfit + chdtri(1, 0.005), chdtri(count - 2, 0.001))
+        needless = straight < min(misfit + gain, chdtri(count - 2, 0.001))
         if start == 1 and needless:
             return None
         explains = misfit < chdtri(freedom, 0.01) and -_BELOW <= above <= _ABOVE

@@ -16,19 +16,22 @@ from terrain_pipeline.statistics.transects import (
     X,
     Y,
     axes,
-    differences,
-    line_totals,
+    line_squares,
     means,
     shifted,
+    steps_along_x,
     totals,
 )
 
 _LAGS = (1, 2)
 
 
-def _first_differences(piece: Piece, lag: int, power: float) -> Floats:
-    sizes = (np.abs(differences(piece, axis, lag, 1)) for axis in axes(piece.grid))
-    return np.stack([totals(size**power) for size in sizes], axis=1)
+def _first_differences(piece: Piece, lag: int) -> Floats:
+    return np.concatenate([line_squares(piece, a, lag, 1, X, 1) for a in axes(piece.grid)], axis=1)
+
+
+def _powers(piece: Piece, lag: int, power: float) -> Floats:
+    return totals(np.abs(steps_along_x(piece, lag)) ** power)[:, None]
 
 
 def _second_differences(piece: Piece, lag: int) -> Floats:
@@ -43,13 +46,13 @@ def _squares(piece: Piece, lag: int) -> Floats:
 def _steps(piece: Piece, lag: int) -> Floats:
     """Steps that do not overlap, weighted by the share of the profile that they span."""
     points = piece.grid.columns
-    sums = totals(np.abs(differences(piece, X, lag, 1)[..., -piece.left % lag :: lag]))
+    sums = totals(np.abs(steps_along_x(piece, lag)[..., -piece.left % lag :: lag]))
     sums[:, 0] *= (points - 1) // lag * lag / points
     return sums[:, None]
 
 
 def _each_line(piece: Piece, lag: int, order: int) -> Floats:
-    lines = [line_totals(piece, differences(piece, a, lag, order) ** 2, a) for a in (X, Y)]
+    lines = [line_squares(piece, a, lag, order, a) for a in (X, Y)]
     return np.concatenate(lines, axis=1)
 
 
@@ -81,14 +84,14 @@ def _estimator(
 
 
 VARIATIONS = {
-    "isotropic": _estimator(2, partial(_first_differences, power=2)),
+    "isotropic": _estimator(2, _first_differences),
     "filter1": _estimator(2, _second_differences),
     "squareincr": _estimator(2, _squares),
     "transect_var": _estimator(2, partial(_each_line, order=1), slope=_median),
     "transect_incr1": _estimator(2, partial(_each_line, order=2), slope=_median),
-    "variogram": _estimator(1, partial(_first_differences, power=2)),
-    "madogram": _estimator(1, partial(_first_differences, power=1), power=1),
-    "rodogram": _estimator(1, partial(_first_differences, power=0.5), power=0.5),
+    "variogram": _estimator(1, _first_differences),
+    "madogram": _estimator(1, partial(_powers, power=1), power=1),
+    "rodogram": _estimator(1, partial(_powers, power=0.5), power=0.5),
     "incr1": _estimator(1, _second_differences),
     "hallwood": _estimator(1, _steps, power=1),
 }

@@ -328,6 +328,22 @@ def test_file_cut_short_is_refused(heights, save, tmp_path, name, kept):
         tp.read_dem(path, spacing=30)
 
 
+@pytest.mark.parametrize("order", ["little", "big"])
+@pytest.mark.parametrize("layout", [{"blockysize": 16}, {"tiled": True, "blockxsize": 16}])
+@pytest.mark.parametrize("bands", [1, 2])
+def test_geotiff_of_any_layout_is_read_whole_or_refused(heights, save, order, layout, bands):
+    heights = np.tile(heights, (2, 2))[:64, :64]
+    heights[16:32] = np.nan  # blocks that a sparse file leaves out
+    stored = np.stack([np.nan_to_num(heights, nan=-5)] * bands)
+    profile = {"blockysize": 16, "nodata": -5, "sparse_ok": True, "endianness": order} | layout
+    path = save(stored, **profile)
+    assert_array_equal(tp.read_dem(path, layer=bands), heights)
+    assert_array_equal(tp.read_dem(path, layer=bands, coarsen=5), heights[::5, ::5])
+    path.write_bytes(path.read_bytes()[:-4])
+    with pytest.raises(OSError, match="cut short"):
+        tp.read_dem(path, layer=bands)
+
+
 @pytest.mark.parametrize(
     ("source", "options", "error", "message"),
     [

@@ -89,6 +89,13 @@ def test_coordinates_in_kilometres_or_float32_are_understood():
     assert_allclose(tp.ground_spacing(dem.assign_coords(coords)), 30, rtol=1e-4)
 
 
+@pytest.mark.parametrize("gap", [1, 2**14 - 1, 2**14, 2**14 + 1, 39_999])
+def test_one_missing_point_is_found_anywhere_in_a_long_profile(gap):
+    x = np.delete(np.arange(40_001.0), gap)
+    with pytest.raises(ValueError, match="not evenly spaced"):
+        tp.ground_spacing(xr.DataArray(np.zeros(len(x)), {"x": x}))
+
+
 def test_uneven_coordinates_and_a_wrong_crs_are_refused():
     with pytest.raises(ValueError, match="not evenly spaced"):
         tp.ground_spacing(grid(0, 0, 1)[[0, 1, 3]])
