@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, GetPydanticSchema, WrapValidator
 
 from terrain_pipeline.generators.geometry import MAX_LENGTH
+from terrain_pipeline.generators.ladder import Ladder, Pair
+from terrain_pipeline.generators.refinement import extend
 from terrain_pipeline.validation import Number, as_list
 
 Grid = tuple[tuple[float, ...], ...]
@@ -20,6 +22,16 @@ class Points(Grid):
     def array(self) -> NDArray[np.float32]:
         """The heights, converted once for all the windows of a terrain."""
         return np.array(self, np.float32)
+
+    @cached_property
+    def _by_margin(self) -> dict[Pair, NDArray[np.float32]]:
+        return {}
+
+    def extended(self, way: Ladder) -> NDArray[np.float32]:
+        """The grid that `refine` starts from. It is kept, so that no window pays for all of it."""
+        if way.margin not in self._by_margin:
+            self._by_margin[way.margin] = extend(self.array[None], way)
+        return self._by_margin[way.margin]
 
 
 def _north_up(labelled: Any) -> Any:

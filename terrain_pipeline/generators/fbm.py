@@ -1,8 +1,7 @@
 """Fractional Brownian surfaces by kriged subdivision."""
 
 import math
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -11,13 +10,14 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from terrain_pipeline.generators.base import Batch, Heights
-from terrain_pipeline.generators.control_points import ControlPoints, Grid
+from terrain_pipeline.generators.control_points import ControlPoints
 from terrain_pipeline.generators.geometry import Geometry
 from terrain_pipeline.generators.ladder import Ladder, Pair, ladder
 from terrain_pipeline.generators.noise import NO_WRAP, gaussian_rows, level_key, mix
 from terrain_pipeline.generators.portable import Floats, exp2, log2, power
-from terrain_pipeline.generators.refinement import extend, refine
+from terrain_pipeline.generators.refinement import refine
 from terrain_pipeline.generators.surface import Surface
+from terrain_pipeline.generators.unfinished import fill_lattice
 from terrain_pipeline.kernels import kernel
 from terrain_pipeline.validation import Integer
 
@@ -78,17 +78,11 @@ class Fbm(Surface):
 
     def fill(self, out: Heights, batch: Batch, origin: tuple[int, int]) -> None:
         way = self._ladder(batch.geometry)
-        down, across = way.strides[-1]
-        if (down, across) == (1, 1):
-            self._subdivide(out, batch, origin, way)
-            return
-        top, left = -(-origin[0] // down), -(-origin[1] // across)
-        out[:] = np.nan
-        lattice = out[:, top * down - origin[0] :: down, left * across - origin[1] :: across]
-        if lattice.size:
-            points = np.empty(lattice.shape, float32)
-            self._subdivide(points, batch, (top, left), way)
-            lattice[:] = points
+        subdivide = partial(self._subdivide, batch, way)
+        if way.strides[-1] == (1, 1):
+            subdivide(out, origin)
+        else:
+            fill_lattice(out, origin, way.strides[-1], subdivide)
 
     def _strides(self, geometry: Geometry) -> Pair:
         """The rows and columns between the points of the coarsest lattice."""
@@ -112,9 +106,9 @@ class Fbm(Surface):
         above = sum(max(lattice) > 2**geometry.levels for lattice in whole.strides)
         return ladder(strides, aspect, above + self.steps)
 
-    def _subdivide(self, out: Heights, batch: Batch, origin: Pair, way: Ladder) -> None:
+    def _subdivide(self, batch: Batch, way: Ladder, out: Heights, origin: Pair) -> None:
         if self.control_points is not None:
-            refine(out, _extended(_Same(self.control_points), way), way, batch, origin)
+            refine(out, self.control_points.extended(way), way, batch, origin)
             return
         geometry = batch.geometry
         for first in range(0, len(batch), _TILES_AT_ONCE):
@@ -145,25 +139,6 @@ def _centre(tiles: Batch, strides: Pair) -> Heights:
     centre = np.empty((len(tiles), 1, 1), float32)
     refine(centre, _coarsest(tiles, way), way, tiles, (rows // 2, columns // 2))
     return centre
-
-
-@dataclass(frozen=True, eq=False)
-class _Same:
-    """A cache key that knows its grid by identity, since hashing would read every point."""
-
-    points: Grid
-
-    def __hash__(self) -> int:
-        return id(self.points)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and other.points is self.points
-
-
-@lru_cache(maxsize=2)
-def _extended(grid: _Same, way: Ladder) -> Heights:
-    """Kept, so that a window does not pay for all of a large grid."""
-    return extend(np.array([grid.points], float32), way)
 
 
 @kernel

@@ -53,13 +53,6 @@ def uniform(key: uint64, column: Any) -> float32:
     return float32(int32(hash_column(key, column))) * float32(2.0**-31)
 
 
-@kernel
-def uniform_row(out: NDArray[float32], key: uint64, start: int, mask: int) -> None:
-    """Fill `out` with noise uniform in [-1, 1], for the columns from `start` on."""
-    for j in range(out.size):
-        out[j] = uniform(key, int32(int32(start) + int32(j)) & int32(mask))
-
-
 @inline
 def _radius(bits: uint32) -> Any:
     """``sqrt(-2 ln u)``, for u uniform in (0, 1] with 31 bits, which reaches 6.6."""

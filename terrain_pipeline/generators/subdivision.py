@@ -12,6 +12,7 @@ from terrain_pipeline.generators.base import Batch, Generator, Heights
 from terrain_pipeline.generators.geometry import Geometry
 from terrain_pipeline.generators.noise import NO_WRAP, gaussian_rows, level_key, mix, uniform
 from terrain_pipeline.generators.portable import exp2, power
+from terrain_pipeline.generators.unfinished import fill_lattice
 from terrain_pipeline.kernels import inline, kernel
 from terrain_pipeline.validation import AnyCase, Integer
 
@@ -48,17 +49,15 @@ class Subdivision(Generator):
             self._subdivide(out, batch, origin, levels)
             return
         passes = -(-self.steps // self.steps_per_level)
-        stride = 2 ** (levels - passes)
-        out[:] = np.nan
-        lattice = out[:, *(slice(-start % stride, None, stride) for start in origin[: self.ndim])]
-        if lattice.size:
-            first = tuple(-(-start // stride) for start in origin)
-            points = np.empty(lattice.shape, float32)
+        stride, halfway = 2 ** (levels - passes), self.steps % self.steps_per_level
+
+        def subdivide(points: Heights, first: tuple[int, int]) -> None:
             self._subdivide(points, batch, first, passes)
-            if self.steps % self.steps_per_level:  # the centres are set, and not yet the edges
-                rows, columns = np.indices(points.shape[1:], sparse=True)
+            if halfway:  # the centres are set, and not yet the edges
+                rows, columns = np.ogrid[: points.shape[1], : points.shape[2]]
                 points[:, (sum(first) + rows + columns) % 2 == 1] = np.nan
-            lattice[:] = points
+
+        fill_lattice(out, origin, (stride, stride), subdivide)
 
 
 class Offsets(NamedTuple):

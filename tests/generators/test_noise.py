@@ -1,10 +1,12 @@
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from terrain_pipeline.generators.noise import NO_WRAP, gaussian_rows, level_key, mix, uniform_row
+from terrain_pipeline.generators import noise
+from terrain_pipeline.generators.noise import NO_WRAP, gaussian_rows, level_key, mix
 
 COUNT = 2**17
 # A correlation of independent rows has a standard deviation of COUNT^-1/2.
@@ -21,9 +23,11 @@ def gaussian(key, start=0, count=COUNT, mask=NO_WRAP):
     return rows
 
 
+@numba.njit
 def uniform(key, start=0, count=COUNT, mask=NO_WRAP):
     rows = np.empty((1, count), np.float32)
-    uniform_row(rows[0], key, start, mask)
+    for j in range(count):
+        rows[0, j] = noise.uniform(key, np.int32(start + j) & np.int32(mask))
     return rows
 
 

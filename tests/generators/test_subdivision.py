@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import terrain_pipeline as tp
 from terrain_pipeline.generators.catalogue import make_generator
 from terrain_pipeline.generators.geometry import Geometry
-from terrain_pipeline.generators.noise import gaussian_rows, level_key, mix, uniform_row
+from terrain_pipeline.generators.noise import gaussian_rows, level_key, mix, uniform
 from terrain_pipeline.generators.subdivision import CENTRE, CORNER, EAST, NORTH, SOUTH, WEST
 
 seeds = st.integers(0, 2**63 - 1)
@@ -22,11 +22,10 @@ DIAGONAL, AXIAL = list(product((-1, 1), repeat=2)), [(-1, 0), (1, 0), (0, -1), (
 def draw(seed, level, row, column, point, noise="uniform"):
     """The unit offset of one point of the square at (row, column) of a level."""
     key = np.uint64(mix(np.uint64(level_key(seed, level)), 6 * row + point))
-    value = np.empty(1, np.float32)
     if noise == "uniform":
-        uniform_row(value, key, column, -1)
-    else:
-        gaussian_rows(value, value.copy(), key, column, -1)
+        return float(uniform(key, np.int32(column)))
+    value = np.empty(1, np.float32)
+    gaussian_rows(value, value.copy(), key, column, -1)
     return float(value[0])
 
 
