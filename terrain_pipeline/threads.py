@@ -11,13 +11,23 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _alone: ContextVar[bool] = ContextVar("alone", default=False)
+_limits: list[int] = []
 
 
 def usable_cores() -> int:
     """The cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *_limits])
+
+
+@contextmanager
+def at_most(cores: int) -> Iterator[None]:
+    """Hold the whole process to so many cores, as its user asked."""
+    _limits.append(cores)
+    try:
+        yield
+    finally:
+        _limits.remove(cores)
 
 
 @contextmanager

@@ -20,8 +20,9 @@ SMALL = {
 
 def sweep(output, **settings):
     """Take the steps that the workflow's rules take, in this process. Returns the `Run`."""
-    run = Run(Config.parse(SMALL | {"output": str(output)} | settings), say=lambda line: None)
-    with run:
+    values = SMALL | {"output": str(output)} | settings
+    config = Config.parse({key: value for key, value in values.items() if value is not None})
+    with Run(config, say=lambda line: None) as run:
         run.start(cores=2)
         for block in run.survey.pending:
             run.build(block)

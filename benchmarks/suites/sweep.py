@@ -46,11 +46,15 @@ def rows() -> Iterator[Row]:
         many, large = ours(folder, 20_000, jobs=16), ours(folder, 20_000)
         job = "Sweep of 20,000 tiles of 257"
         yield Row(f"{job}, whole command, 2 cores", large.seconds, "stock sweep", theirs, 5)
-        yield Row(f"{job}, beyond start-up", large.seconds - start, "stock sweep", theirs - their_start, 8)
+        yield Row(
+            f"{job}, beyond start-up", large.seconds - start, "stock sweep", theirs - their_start, 8
+        )
         yield Row(f"{job}, `--cores 16`", many.seconds, "`--cores 2`", large.seconds, 1 / 1.25)
         yield Row(f"{job}, beyond start-up", large.seconds - start, "one core", one.seconds - start)
         yield Row(f"{job}, peak memory", large.megabytes, "the limit", 1000, 1, "MB")
-        yield Row(f"{job}, peak memory", large.megabytes, "2,000 tiles", small.megabytes, 1 / 1.2, "MB")
+        yield Row(
+            f"{job}, peak memory", large.megabytes, "2,000 tiles", small.megabytes, 1 / 1.2, "MB"
+        )
         yield Row("Sweep of 5 tiles (start-up)", start, "stock sweep", their_start)
 
         store = "results/bench/terrain.zarr"

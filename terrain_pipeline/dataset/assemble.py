@@ -3,31 +3,33 @@
 import shutil
 from pathlib import Path
 
-from terrain_pipeline.dataset.folder import Folder, link
-from terrain_pipeline.dataset.parts import staged_records
+from terrain_pipeline.dataset.folder import Folder
+from terrain_pipeline.dataset.parts import stage_part, staged_records
 from terrain_pipeline.dataset.plan import Part, Records
 from terrain_pipeline.dataset.provenance import circumstances
 from terrain_pipeline.dataset.reuse import Reuse
 from terrain_pipeline.dataset.store import METADATA
 from terrain_pipeline.dataset.tables import write_tables
+from terrain_pipeline.threads import spread
 
 
 def assemble(reuse: Reuse, folder: Folder, scratch: Path) -> None:
     """Make a whole dataset of `folder.next`, from the staged parts and the published ones."""
     plan = reuse.plan
-    shards = set()
+    parts = plan.parts()
+    shards = {plan.layout.shard_key(*part) for part in parts if plan.config.store_elevation}
+
+    def keep(part: Part) -> None:
+        """Carry a published part over. Its tiles are checked, so that no damage comes along."""
+        if not (folder.parts / plan.part_name(part)).exists():
+            stage_part(reuse, folder, scratch, part)
+
+    spread(keep, parts)
 
     def records(part: Part) -> Records:
-        key = plan.layout.shard_key(part.series, part.shard)
         table = staged_records(plan, folder, part)
         if table is None:
-            if not reuse.whole(part):
-                raise OSError(f"the part for {key} was lost since it was built: run again")
-            table = reuse.records(part)[0]
-            if plan.config.store_elevation and (kept := reuse.shard(part)):
-                link(kept, folder.next / key, scratch)
-        if plan.config.store_elevation:
-            shards.add(key)
+            raise OSError(f"the part for {plan.layout.shard_key(*part)} is damaged: run again")
         return table
 
     tables = scratch / "tables"

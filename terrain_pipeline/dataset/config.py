@@ -20,13 +20,14 @@ from terrain_pipeline.generators.base import Generator
 from terrain_pipeline.generators.catalogue import make_generator
 from terrain_pipeline.generators.geometry import Geometry
 from terrain_pipeline.statistics.tiles import select
-from terrain_pipeline.validation import Integer, as_list, lower_case
+from terrain_pipeline.validation import Integer, as_list, lower_case, unknown
 
 MAX_TILE_PIXELS = 16_385**2
 MAX_NAME_BYTES = 200
 
 # These say where and how a run works, and nothing about what it makes.
 LOCAL_KEYS = {"output", "replace", "scheduler"}
+_NOT_OPTIONS = ("name", "label", "fit")
 
 
 def check_label(label: object) -> str:
@@ -57,10 +58,17 @@ def _entry(value: Any) -> dict[str, Any]:
     options = {lower_case(key): item for key, item in given.items()}
     if "name" not in options:
         raise ValueError(f"{dict(given)!r:.60} has no name: write {{name: perlin, octaves: 6}}")
-    name, label = options.pop("name"), options.pop("label", None)
+    name, label, source = (options.pop(key, None) for key in _NOT_OPTIONS)
     generator = make_generator(name, options)
     label = generator.name if label is None else check_label(label)
-    return {"name": generator.name, "label": label, **generator.model_dump(mode="json")}
+    entry = {"name": generator.name, "label": label}
+    if source is not None:
+        return entry | {"fit": str(source)} | generator.model_dump(mode="json", exclude_unset=True)
+    return entry | generator.model_dump(mode="json")
+
+
+def options_of(entry: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in entry.items() if key not in _NOT_OPTIONS}
 
 
 def _entries(value: Any) -> list[dict[str, Any]]:
@@ -94,9 +102,11 @@ class Config(Geometry):
     name: Annotated[str, AfterValidator(_name)]
     """The results go to `<output>/<name>/`."""
     generators: Annotated[tuple[dict[str, Any], ...], BeforeValidator(_entries)]
-    """Names, or mappings of a `name`, an optional `label` and the generator's options."""
-    hurst: Hurst
-    """A list; `{start, stop, step}`, stop included; or `{uniform: [low, high]}` for each seed."""
+    """Names, or mappings of a `name`, an optional `label` and the generator's options. `fit`, a
+    label under `real`, fits the generator to that terrain."""
+    hurst: Hurst = ()
+    """A list; `{start, stop, step}`, stop included; or `{uniform: [low, high]}` for each seed.
+    Required, unless it is to come from a `fit`."""
     seeds: Seeds
     """A count, from seed 0; a list; or `{start, count}`."""
     relief: Relief = 500.0
@@ -124,14 +134,27 @@ class Config(Geometry):
     def algorithms(self) -> dict[str, Generator]:
         """The generators by label."""
         return {
-            entry["label"]: make_generator(
-                entry["name"], {k: v for k, v in entry.items() if k not in ("name", "label")}
-            )
+            entry["label"]: make_generator(entry["name"], options_of(entry))
             for entry in self.generators
         }
 
     def geometry(self, ndim: int) -> Geometry:
         return Geometry(**{key: getattr(self, key) for key in Geometry.model_fields}).for_ndim(ndim)
+
+    @model_validator(mode="after")
+    def _fits_are_possible(self) -> Self:
+        sources = [entry["fit"] for entry in self.generators if "fit" in entry]
+        for source in sources:
+            if source not in self.real:
+                raise ValueError(f"generators: fit: {unknown('real terrain', source, self.real)}")
+        if not sources and not self.hurst:
+            raise ValueError("hurst: a value is required")
+        if len(sources) > 1 and not {"hurst", "spacing", "relief"} <= self.model_fields_set:
+            raise ValueError(
+                "generators: a sweep has one hurst, spacing and relief, so with several fits give "
+                "all three, or give each fit its own sweep"
+            )
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -31,7 +31,7 @@ class _Loader(yaml.CSafeLoader):
 
 
 for _kind in ("int", "float", "bool", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", _Loader.construct_yaml_str)
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_kind}", lambda _, node: node.value)
 
 
 def _reproducible(store: Store) -> Mapping[str, Any]:

@@ -5,6 +5,7 @@
     terrain.zarr, real.zarr, statistics.csv, report.html, README.md
     .terrain/lock                  held by the run in progress
     .terrain/written/NAME.HASH     the documents that the pipeline wrote
+    .terrain/fits/HASH.json        the parameters fitted to real terrain
     .terrain/previous-NAME/        the earlier store, between the two renames
     .terrain/work/next.zarr/       the dataset being built
     .terrain/work/parts/HASH       the records of each finished part
@@ -47,6 +48,9 @@ def sync(path: Path) -> None:
 
 def acquire(path: Path, guarded: Path) -> FileLock:
     """Take the lock at `path`, which the system frees when its holder dies."""
+    for folder in path.parents:
+        if folder.is_symlink() and not folder.exists():
+            raise FileNotFoundError(f"output: {folder} is a link to a folder that does not exist")
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path, thread_local=False)
     try:
@@ -120,9 +124,13 @@ class Slot:
         """The latest whole store, even if a crash left it between the two renames."""
         for path in (self.path, self.previous):
             if os.path.lexists(path):
-                if not (path / METADATA).exists():
-                    raise foreign(path)
-                return kind(path)
+                try:
+                    return kind(path)
+                except OSError:
+                    raise ValueError(
+                        f"{path} was not written by the pipeline, or its {METADATA} is lost or "
+                        "damaged: move it away, and run again"
+                    ) from None
         return None
 
     def recover(self) -> None:
@@ -150,6 +158,7 @@ class Folder:
         self.store = self.terrain.path
         self.lock = self.state / "lock"
         self.written = self.state / "written"
+        self.fits = self.state / "fits"
         self.work = self.state / "work"
         self.next = self.work / "next.zarr"
         self.parts = self.work / "parts"

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
-from terrain_pipeline.dem.locations import is_url
+from terrain_pipeline.dataset.provenance import digest
+from terrain_pipeline.dem.locations import is_url, short_name
 from terrain_pipeline.dem.options import DemOptions
+from terrain_pipeline.validation import as_list
 
 Checksums = dict[str, dict[str, str]]
-"""By label, the SHA-256 of each local file of a source."""
+"""By label, the SHA-256 of each local file of a source, or the version of a remote one."""
 
 
 @contextmanager
@@ -39,20 +41,44 @@ def shareable(options: DemOptions) -> dict[str, Any]:
     return values | {"source": list(map(_shareable_source, options.source))}
 
 
-def _files(options: DemOptions) -> list[Path]:
+def _remote_version(url: str) -> str:
+    """A hash of what the server says of the file, which may be too large to fetch whole."""
+    import requests
+
+    try:
+        with requests.get(url, headers={"Range": "bytes=0-0"}, stream=True, timeout=30) as reply:
+            reply.raise_for_status()
+    except requests.RequestException as error:
+        cause = (
+            f"answers {error.response.status_code}"
+            if error.response is not None
+            else "does not answer"
+        )
+        raise OSError(f"{_shareable_source(url)} {cause}") from None
+    headers = reply.headers
+    length = headers.get("Content-Range") or headers.get("Content-Length")
+    return "remote:" + digest([headers.get("ETag") or headers.get("Last-Modified"), length])
+
+
+def _checksums(options: DemOptions) -> dict[str, str]:
     from terrain_pipeline.dem.sources import source_files
 
-    return source_files(options)
+    urls = filter(is_url, as_list(options.source))
+    named = [(short_name(url), _remote_version(url)) for url in urls]
+    for path in source_files(options):
+        with path.open("rb") as file:
+            named.append((path.name, hashlib.file_digest(file, "sha256").hexdigest()))
+    found: dict[str, str] = {}
+    for name, checksum in named:
+        found[f"{name} ({len(found)})" if name in found else name] = checksum
+    return found
 
 
 def checksums(real: Mapping[str, DemOptions]) -> Checksums:
-    found: Checksums = {label: {} for label in real}
+    found = {}
     for label, options in real.items():
         with _naming(label):
-            for path in _files(options):
-                name = path.name + f" ({len(found[label])})" * (path.name in found[label])
-                with path.open("rb") as file:
-                    found[label][name] = hashlib.file_digest(file, "sha256").hexdigest()
+            found[label] = _checksums(options)
     return found
 
 
@@ -66,10 +92,10 @@ def check_readable(real: Mapping[str, DemOptions]) -> None:
 
 
 def available(real: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a provenance's sources whose files are here."""
+    """Those of a provenance's sources whose files can be reached."""
     here = {}
     for label, options in real.items():
         with suppress(OSError):
-            if _files(DemOptions.parse(options)):
-                here[label] = options
+            _checksums(DemOptions.parse(options))
+            here[label] = options
     return here

@@ -58,7 +58,7 @@ def _real_loss(plan: Plan, old: dict[str, Any]) -> str | None:
             return f"real: {label!r} is left out"
         # A source may move, so long as it holds the same bytes.
         same_bytes = list(old["inputs"][label].values()) == list(plan.inputs[label].values())
-        moved = {"source": None} if plan.inputs[label] else {}
+        moved = {"source": None}
         if not same_bytes or options | moved != plan.resolved["real"][label] | moved:
             return f"real: the files or options of {label!r} change"
     if old["config"]["window"] != plan.config.window:

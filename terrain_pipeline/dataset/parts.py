@@ -88,22 +88,27 @@ def _sound(plan: Plan, shard: Path, checksums: NDArray[np.uint64]) -> bool:
 def build_part(reuse: Reuse, folder: Folder, scratch: Path, part: Part) -> int:
     """Stage the part, unless it is staged or published already. Returns the tiles generated.
 
-    Its records are renamed into place last, so they vouch for its shard. Those of an earlier run
-    may have met a power cut, and are checked first.
+    What an earlier run has staged may have met a power cut, and is checked first.
     """
     plan = reuse.plan
     table = folder.parts / plan.part_name(part)
     shard = folder.next / plan.layout.shard_key(part.series, part.shard)
-    stored = plan.config.store_elevation
-    suspect = table.exists()
-    if suspect:
+    if table.exists():
         records = staged_records(plan, folder, part)
-        if records is not None and (not stored or _sound(plan, shard, records["checksum"])):
+        if records is not None and (
+            not plan.config.store_elevation or _sound(plan, shard, records["checksum"])
+        ):
             return 0
     elif reuse.whole(part):
         return 0
+    return stage_part(reuse, folder, scratch, part)
 
-    maker = Maker(reuse, part)
+
+def stage_part(reuse: Reuse, folder: Folder, scratch: Path, part: Part) -> int:
+    """Stage the part, with whatever is sound in the published dataset, and all else made anew."""
+    plan, maker = reuse.plan, Maker(reuse, part)
+    shard = folder.next / plan.layout.shard_key(part.series, part.shard)
+    stored = plan.config.store_elevation
     kept = reuse.shard(part) if stored else None
     if not stored:
         maker.measure()
@@ -112,7 +117,8 @@ def build_part(reuse: Reuse, folder: Folder, scratch: Path, part: Part) -> int:
     else:
         with replacing(shard, scratch) as temporary:
             maker.write(temporary)
-    with replacing(table, scratch) as temporary:
+    # The records are renamed into place last, so they vouch for the shard.
+    with replacing(folder.parts / plan.part_name(part), scratch) as temporary:
         data = maker.records.tobytes()
         temporary.write_bytes(xxhash.xxh3_64_digest(data) + data)
     return maker.generated

@@ -122,6 +122,9 @@ class Plan:
     def seeds(self, part: Part) -> NDArray[np.int64]:
         return self.layout.seeds[self.layout.shard_places(part.shard)]
 
+    def parts(self) -> list[Part]:
+        return [part for block in self.blocks.values() for part in block.parts()]
+
     def tiles(self, block: Block) -> int:
         first, last = (self.layout.shard_places(block.shards[end]) for end in (0, -1))
         return int(last.stop - first.start)

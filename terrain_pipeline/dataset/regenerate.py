@@ -23,7 +23,9 @@ from terrain_pipeline.threads import spread
 
 def _plan(store: Store) -> Plan:
     if sealed(store.provenance) != store.provenance:
-        raise OSError(f"the provenance of {store.path} is damaged, so it cannot be made again")
+        raise OSError(
+            f"the provenance of {store.path} is damaged: run its config to mend it"
+        )
     plan = Plan.of(store.provenance)
     if any(store.provenance["recipes"][label] != each for label, each in plan.recipes.items()):
         raise _outdated(plan, store)
@@ -108,8 +110,7 @@ def repair(store: Store, damage: Damage) -> Damage:
                     raise _not_the_same(store)
                 sync(temporary)
 
-        parts = (part for block in plan.blocks.values() for part in block.parts())
-        spread(mend, [part for part in parts if layout.shard_key(*part) in damage.files])
+        spread(mend, [part for part in plan.parts() if layout.shard_key(*part) in damage.files])
     return verify(Store(store.path))
 
 

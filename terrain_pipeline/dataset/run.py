@@ -12,13 +12,14 @@ from types import FrameType
 
 from terrain_pipeline.dataset import inputs, jobs
 from terrain_pipeline.dataset.config import Config
+from terrain_pipeline.dataset.fitting import with_fits
 from terrain_pipeline.dataset.folder import REAL_NAME, Folder, acquire, discard
 from terrain_pipeline.dataset.plan import BlockName, Part, Plan
 from terrain_pipeline.dataset.progress import Progress
 from terrain_pipeline.dataset.provenance import circumstances
 from terrain_pipeline.dataset.store import Store, Tables
 from terrain_pipeline.dataset.survey import check_space, size_text, survey
-from terrain_pipeline.threads import usable_cores
+from terrain_pipeline.threads import at_most, usable_cores
 
 
 class Run(ExitStack):
@@ -35,9 +36,11 @@ class Run(ExitStack):
         original: Store | None = None,
     ) -> None:
         super().__init__()
-        self.config, self._say, self._original = config, say, original
-        self.plan = Plan(config, inputs.checksums(config.real))
+        self._say, self._original = say, original
         self.folder = Folder(Path(config.output).expanduser() / config.name)
+        checksums = inputs.checksums(config.real)
+        self.config = with_fits(config, checksums, self.folder.fits, say, dry)
+        self.plan = Plan(self.config, checksums)
         self.path = self.folder.runs / secrets.token_hex(6)
         self._scratch = self.path / jobs.SCRATCH
         self._stores = self._open()
@@ -55,7 +58,7 @@ class Run(ExitStack):
         if config.real and not self.survey.real_current:
             inputs.check_readable(config.real)
         try:
-            check_space(self.survey.to_write, self.folder.path)
+            check_space(self.survey, self.folder)
         except ValueError as error:
             if not dry:
                 raise
@@ -90,12 +93,15 @@ class Run(ExitStack):
                 raise ValueError(f"another run has just changed {folder.path}: run again")
         folder.check_documents()
         folder.recover()
+        for path in self.survey.abandoned:
+            path.unlink(missing_ok=True)
         for path in (self._scratch, folder.parts, folder.next / "elevation"):
             path.mkdir(parents=True, exist_ok=True)
         jobs.freeze(self.plan, self.path)
 
         # The jobs share one pool, so any number of them keeps each core busy exactly once.
-        workers = jobs.affordable_workers(self.plan, min(cores, usable_cores()))
+        self.enter_context(at_most(cores))
+        workers = jobs.affordable_workers(self.plan, usable_cores())
         self._pool = self.enter_context(ThreadPoolExecutor(workers))
         self.progress = Progress(sum(map(self.plan.tiles, self.survey.pending.values())), self._say)
         if threading.current_thread() is threading.main_thread():
@@ -129,6 +135,12 @@ class Run(ExitStack):
         write_real(
             self._scratch / REAL_NAME, self.config.real, self.config, provenance | circumstances()
         )
+        for label, source in Tables(self._scratch / REAL_NAME).provenance["sources"].items():
+            if not source["tiles"]:
+                self._say(
+                    f"The real terrain {label!r} has no window of {self.config.window} cells that "
+                    "is free of voids and constant areas, so real.zarr holds none of it."
+                )
 
     def publish(self) -> None:
         from terrain_pipeline.dataset.assemble import assemble
@@ -157,9 +169,11 @@ class Run(ExitStack):
             self._say(f"Its parameters and heights are {verdict} those of {self._original.path}.")
         names = sorted(each.name for each in path.iterdir() if not each.name.startswith("."))
         made = f"Generated {self.progress.generated:,} tiles. " if self.progress.generated else ""
+        page = (path / "report.html").resolve()
         self._say(
             f"{made}The results are in {path}: {', '.join(names)}\n"
             f"  Python:  terrain_pipeline.open_dataset({str(path)!r})\n"
-            f"  Shell:   terrain inspect {shlex.quote(str(path))}\n"
-            f"  Browser: {(path / 'report.html').resolve().as_uri()}"
+            f"  Shell:   terrain inspect {shlex.quote(str(path))}"
+            + f"\n  Browser: {page.as_uri()}"
+            * page.exists()
         )

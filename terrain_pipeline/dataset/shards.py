@@ -147,6 +147,8 @@ def damaged_slots(
     causes = {}
     try:
         with Shard(path, capacity, compression) as shard:
+            if (shard.index[len(checksums) :] != ABSENT).any():
+                raise OSError("its shard holds tiles that are not the dataset's")
             for slot, checksum in enumerate(checksums.tolist()):
                 try:
                     shard.tile(slot, checksum)

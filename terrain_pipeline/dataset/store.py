@@ -24,6 +24,7 @@ STORE_NAME = "terrain.zarr"
 METADATA = "zarr.json"
 
 _CACHED_CHUNKS = 64
+_MEND = "`terrain verify --repair` rebuilds it"
 
 
 def file_checksum(data: bytes) -> str:
@@ -151,7 +152,8 @@ class Tables:
         for index in product(*map(range, counts)):
             region = tuple(slice(i * m, (i + 1) * m) for i, m in zip(index, step, strict=True))
             values[region] = self.read_chunk(variable, index)
-        return values[(*map(slice, shape), ...)]
+        whole: tuple[Any, ...] = (*map(slice, shape), ...)
+        return values[whole]
 
 
 class Store(Tables):
@@ -192,5 +194,5 @@ class Store(Tables):
                         tiles[i] = shard.tile(slots[i], checksums[i]).reshape(self.layout.size)
             except OSError as error:
                 tile = self.layout.name(series, int(places[i]))
-                raise OSError(f"tile {tile} of {self.path} is damaged: {error}") from None
+                raise OSError(f"tile {tile} of {self.path} is damaged: {error}. {_MEND}") from None
         return tiles

@@ -1,6 +1,6 @@
 """Compare a plan with what is on disk, and refuse it or list the work. Nothing is written."""
 
-import os
+import json
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,8 +10,10 @@ from typing import Any
 from terrain_pipeline.dataset.folder import Folder, check_store_is_ours
 from terrain_pipeline.dataset.loss import check_nothing_is_lost
 from terrain_pipeline.dataset.plan import Block, BlockName, Plan
+from terrain_pipeline.dataset.provenance import sealed
 from terrain_pipeline.dataset.reuse import Reuse
 from terrain_pipeline.dataset.store import Store, Tables
+from terrain_pipeline.dataset.verify import verify
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,8 @@ class Survey:
     current: bool
     """Whether the published dataset is already the plan's."""
     real_current: bool
+    abandoned: set[Path]
+    """Staged files that this plan has no use for."""
 
 
 def size_text(count: float) -> str:
@@ -38,7 +42,10 @@ def size_text(count: float) -> str:
 def _is_current(store: Tables | None, definition: Mapping[str, Any]) -> bool:
     return (
         store is not None
-        and all(store.provenance.get(key) == value for key, value in definition.items())
+        # As text, since the order of labels counts.
+        and json.dumps([store.provenance.get(key) for key in definition])
+        == json.dumps([*definition.values()])
+        and sealed(store.provenance) == store.provenance
         and not store.damaged_files()
     )
 
@@ -46,7 +53,7 @@ def _is_current(store: Tables | None, definition: Mapping[str, Any]) -> bool:
 def _real_is_current(plan: Plan, real: Tables | None) -> bool:
     if real is None or not plan.config.real:
         return real is None and not plan.config.real
-    return _is_current(real, {"definition": plan.real_definition})
+    return _is_current(real, {"definition": plan.real_definition}) and not verify(real)
 
 
 def survey(plan: Plan, folder: Folder, store: Store | None, real: Tables | None) -> Survey:
@@ -54,6 +61,7 @@ def survey(plan: Plan, folder: Folder, store: Store | None, real: Tables | None)
         check_nothing_is_lost(plan, store, real)
     reuse = Reuse(plan, store)
     staged = {path.name for path in folder.parts.glob("*")}
+    abandoned = {*folder.parts.glob("*"), *folder.next.glob("elevation/c*")}
     pending, missing, written = {}, 0, 0
     for name, block in plan.blocks.items():
         if not staged and not reuse.has(block.series):
@@ -64,6 +72,10 @@ def survey(plan: Plan, folder: Folder, store: Store | None, real: Tables | None)
         for part in block.parts():
             if staged and plan.part_name(part) in staged:
                 pending[name] = block
+                abandoned -= {
+                    folder.parts / plan.part_name(part),
+                    folder.next / plan.layout.shard_key(*part),
+                }
             elif not reuse.whole(part):
                 pending[name] = block
                 places = reuse.places(part)
@@ -77,14 +89,18 @@ def survey(plan: Plan, folder: Folder, store: Store | None, real: Tables | None)
     for published, stays in ((store, current), (real, real_current)):
         if published is not None and not stays:
             check_store_is_ours(published)
-    return Survey(pending, missing, written * plan.tile_bytes, current, real_current)
+    return Survey(pending, missing, written * plan.tile_bytes, current, real_current, abandoned)
 
 
-def check_space(needed: int, folder: Path) -> None:
-    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    if needed > (free := shutil.disk_usage(nearest).free):
+def check_space(found: Survey, folder: Folder) -> None:
+    nearest = next(path for path in (folder.path, *folder.path.parents) if path.exists())
+    needed, free = found.to_write, shutil.disk_usage(nearest).free
+    if needed > free:  # a run starts by deleting what an earlier one left in vain
+        leftovers = [path.stat() for path in (*found.abandoned, *folder.runs.rglob("*.tmp"))]
+        free += sum(each.st_size for each in leftovers if each.st_nlink == 1)
+    if needed > free:
         raise ValueError(
-            f"seeds: the missing tiles need {size_text(needed)}, and {folder} has "
+            f"seeds: the missing tiles need {size_text(needed)}, and {folder.path} has "
             f"{size_text(free)} free: ask for fewer or smaller tiles, choose another output, "
             "or set store_elevation: false"
         )

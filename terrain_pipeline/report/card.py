@@ -8,7 +8,8 @@ from typing import Any
 
 import jinja2
 
-from terrain_pipeline.dataset.store import Store
+from terrain_pipeline.dataset.folder import REAL_NAME
+from terrain_pipeline.dataset.store import Store, Tables
 from terrain_pipeline.dataset.summary import summarise
 
 _LISTED = 12
@@ -40,8 +41,14 @@ def write_card(store: Store, path: Path) -> None:
         undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
     )
     environment.filters |= {"text": _text, "values": _values}
+    beside = store.path.with_name(REAL_NAME)
+    real = Tables(beside).provenance["sources"] if store.config["real"] else {}
     source = files(__package__).joinpath("templates/card.md").read_text(encoding="utf-8")
     card = environment.from_string(source).render(
-        summarise(store), config=store.config, provenance=store.provenance, arrays=store.arrays
+        summarise(store),
+        config=store.config,
+        provenance=store.provenance,
+        arrays=store.arrays,
+        real=real,
     )
     path.write_text(card, encoding="utf-8")

@@ -112,6 +112,16 @@ def test_parts_left_by_another_config_do_not_leak_in_or_pile_up(tmp_path):
     assert not later.folder.untidy
 
 
+def test_a_longer_shard_of_another_config_is_not_taken_for_a_staged_one(tmp_path):
+    for seeds in (6, 8):
+        with started(tmp_path, seeds=seeds) as run:
+            assert len(run.survey.abandoned) == (4 if seeds == 8 else 0)
+            assert not any(run.folder.work.glob("*/elevation/c*"))
+            for block in run.survey.pending:
+                run.build(block)
+    assert files(sweep(tmp_path).folder.store) == files(sweep(tmp_path / "fresh").folder.store)
+
+
 def test_a_write_that_finds_no_room_keeps_the_earlier_dataset(tmp_path):
     before = files(sweep(tmp_path).folder.store)
 

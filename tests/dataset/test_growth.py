@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 import terrain_pipeline as tp
 from terrain_pipeline.dataset import layout
+from terrain_pipeline.dataset.store import Store
+from terrain_pipeline.dataset.verify import verify
 from terrain_pipeline.generators.diamond_square import DiamondSquare
 from tests.sweeps import files, sweep
 
@@ -113,6 +115,20 @@ def test_a_rerun_restores_a_lost_file(tmp_path, key):
     before = files(store)
     (store / key).unlink()
     assert files(sweep(tmp_path).folder.store) == before
+
+
+def test_growth_does_not_carry_damage_along(tmp_path):
+    with (sweep(tmp_path / "a").folder.store / "elevation/c.0.0.0.0.0").open("r+b") as shard:
+        shard.write(b"damage")
+    grown, fresh = (sweep(tmp_path / name, hurst=[0.3, 0.7, 0.9]) for name in "ab")
+    assert files(grown.folder.store) == files(fresh.folder.store)
+
+
+def test_a_rerun_mends_an_altered_provenance(tmp_path):
+    root = sweep(tmp_path).folder.store / "zarr.json"
+    root.write_text(root.read_text().replace('created\\": \\"2', 'created\\": \\"1'))
+    assert verify(Store(root.parent))
+    assert not verify(Store(sweep(tmp_path).folder.store))
 
 
 def test_growth_needs_no_hard_links(tmp_path, monkeypatch):

@@ -31,4 +31,6 @@ def test_an_installed_package_builds_the_demo_in_any_folder(tmp_path, origin):
     found = json.loads(run(terrain, "inspect", "results/demo", "--json", cwd=tmp_path))
     assert found["tiles"] == 320
     head = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
-    assert found["provenance"]["git"] == ({"commit": head, "modified": False} if origin == "git" else None)
+    assert found["provenance"]["git"] == (
+        {"commit": head, "modified": False} if origin == "git" else None
+    )

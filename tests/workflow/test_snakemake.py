@@ -69,8 +69,9 @@ def test_a_lost_document_is_written_again_and_an_edited_one_is_kept(home):
     assert (results / "terrain.zarr/zarr.json").read_bytes() == before
     with (results / "README.md").open("a") as card:
         card.write("My notes.")
-    refused = execute("terrain", "run", "mine.yaml", "--forceall", cwd=home, check=False)
-    assert "README.md was not written by the pipeline" in refused.stderr
+    for option in ("--forceall", "--delete-all-output"):
+        refused = execute("terrain", "run", "mine.yaml", option, cwd=home, check=False)
+        assert "README.md was not written by the pipeline" in refused.stderr
     assert (results / "README.md").read_text().endswith("My notes.")
 
 
@@ -91,9 +92,9 @@ def test_bad_input_ends_in_one_line_before_any_work(home, program, arguments):
 
 
 def test_a_dry_run_of_a_hundred_million_tiles_writes_nothing(home):
-    settings = ("--config", "seeds=1e8", "hurst={uniform: [0.1, 0.9]}")
+    settings = ("--config", "seeds=1e8", "hurst={uniform: [0.1, 0.9]}", "name=007")
     said = execute("terrain", "run", "mine.yaml", "-n", *settings, cwd=home)
-    assert "100,000,000 tiles of 257 x 257" in said.stdout + said.stderr
+    assert "results/007: 100,000,000 tiles of 257 x 257" in said.stdout + said.stderr
     assert not (home / "results").exists()
 
 
@@ -105,7 +106,7 @@ def test_a_dataset_is_reproduced_from_its_provenance_alone(tmp_path):
     }
     store = sweep(tmp_path / "theirs", **settings).folder.store.rename(tmp_path / "gift.zarr")
     said = execute("terrain", "run", "gift.zarr", cwd=tmp_path).stderr
-    assert "heights are the same as those of gift.zarr" in said
+    assert f"heights are the same as those of {store}" in said
     assert files(tmp_path / "results/small/terrain.zarr") == files(store)
 
     provenance = json.loads(root := (store / "zarr.json").read_text())["attributes"]["provenance"]

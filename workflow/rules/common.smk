@@ -1,7 +1,9 @@
+import errno
 import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from snakemake.exceptions import RuleException
 from snakemake.logging import logger
 
 from terrain_pipeline.dataset import jobs
@@ -21,12 +23,18 @@ def step(output=()):
         for flag in output:
             Path(flag).touch()
     except (ValueError, OSError) as error:
-        raise WorkflowError(str(error)) from None
+        full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        advice = "the disk is full: free some space, and run the same command again"
+        raise RuleException(advice if full else str(error)) from None
 
 
 def requested_run():
     # Snakemake's own `config` merges nested keys and drops repeated ones, so it is not used.
     overrides = dict(workflow.config_settings.config)
+    for word in sys.argv:  # it also reads the name 007 as 7, and 1.10 as 1.1
+        key, _, text = word.partition("=")
+        if key in ("name", "output") and isinstance(overrides.get(key), int | float):
+            overrides[key] = text
     given = [str(overrides.pop("from"))] if "from" in overrides else []
     sources = [*given, *workflow.config_settings.configfiles] or [DEMO]
     original = Store(sources[0]) if Path(sources[0]).is_dir() else None
@@ -37,6 +45,8 @@ def requested_run():
 if CONTROLLER:
     try:
         RUN = requested_run()
+        if any(word.startswith("--delete-a") for word in sys.argv):  # --delete-all-output
+            RUN.folder.check_documents()
     except (ValueError, OSError) as error:
         sys.exit(f"terrain: {error}")
     # Nodes have no use for the config file, which may be edited or gone by the time they start.

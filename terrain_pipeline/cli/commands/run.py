@@ -2,6 +2,7 @@
 
 import json
 import sys
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
@@ -57,7 +58,14 @@ def run(
     cores = cores if cores or slurm else "all"  # to SLURM it limits the sum over all jobs
     if cores and cores != "all" and not (cores.isdecimal() and int(cores) > 0):
         raise ValueError(f"--cores must be a whole number from 1, or all, not {cores!r}")
-    settings += [f"from={json.dumps(path, ensure_ascii=False)}" for path in sources]
+    for setting in settings:
+        if "=" not in setting:
+            raise ValueError(f"--config takes key=value, not {setting!r}")
+    for before, word in pairwise(words[first_option:]):
+        if not sources and word.endswith((".yaml", ".yml", ".zarr")) and "file" not in before:
+            raise ValueError(f"put {word} before Snakemake's options: terrain run {word} ...")
+    # Snakemake's --directory would change what a relative path means.
+    settings += [f"from={json.dumps(str(Path(p).absolute()), ensure_ascii=False)}" for p in sources]
 
     root = _workflow_root()
     arguments = ["--snakefile", root / "workflow/Snakefile"]

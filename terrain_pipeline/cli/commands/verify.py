@@ -51,6 +51,13 @@ def verify(
         count = 0 if left else count
         if count:
             left = checks.Damage(tiles=remaking.regenerate(Store(dataset), count))
+    real = Path(dataset) / "real.zarr"
+    if real.is_dir():
+        beside = checks.verify(Tables(real))
+        left = checks.Damage(
+            left.files | {f"real.zarr/{key}": cause for key, cause in beside.files.items()},
+            left.tiles | beside.tiles,
+        )
     repaired = sorted(found.files.keys() - left.files.keys())
 
     if as_json:
@@ -62,6 +69,6 @@ def verify(
         _print_causes("tile", left.tiles)
         again = f", and {count:,} came out the same when made again" if count else ""
         whole = f"is whole: {tiles:,} tiles match their checksums{again}."
-        advice = " --repair rebuilds what is damaged." if left.files and not repair else ""
-        print(store.path, f"is NOT what it claims.{advice}" if left else whole)
+        advice = "--repair rebuilds a sweep's files, and a run of its config rebuilds real.zarr."
+        print(dataset, f"is NOT what it claims. {advice * bool(left.files)}" if left else whole)
     raise typer.Exit(1 if left else 0)

@@ -1,0 +1,101 @@
+"""Real terrain as a sweep's input."""
+
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+
+import terrain_pipeline as tp
+from terrain_pipeline.dataset import inputs
+from terrain_pipeline.dataset.config import Config
+from terrain_pipeline.dataset.store import Store, Tables
+from terrain_pipeline.dem.options import DemOptions
+from terrain_pipeline.report.card import write_card
+from tests.sweeps import execute, files, sweep
+
+
+def source(path, seed=0):
+    np.save(path, tp.generate("fbm", hurst=0.6, seed=seed, spacing=10).values)
+    return {"source": str(path), "spacing": 10}
+
+
+def test_a_source_may_move_but_not_change(tmp_path):
+    sweep(tmp_path, real={"hill": source(tmp_path / "a.npy")})
+    moved = sweep(tmp_path, real={"hill": source(tmp_path / "b.npy")})
+    assert sweep(tmp_path, real=moved.config.real, seeds=9).survey.real_current
+    with pytest.raises(ValueError, match="real: the files or options of 'hill' change"):
+        sweep(tmp_path, seeds=9, real={"hill": source(tmp_path / "b.npy", seed=1)})
+    with pytest.raises(ValueError, match="real: 'hill' is left out"):
+        sweep(tmp_path, seeds=9)
+    assert not sweep(tmp_path, replace=True).folder.real.path.exists()
+
+
+def test_the_order_of_sources_counts_and_the_card_lists_them(tmp_path):
+    real = {"a": source(tmp_path / "a.npy"), "b": source(tmp_path / "b.npy", seed=1)}
+    sweep(tmp_path, real=real)
+    folder = sweep(tmp_path, real=dict(reversed(real.items()))).folder
+    assert list(Tables(folder.real.path).provenance["sources"]) == ["b", "a"]
+    write_card(Store(folder.store), tmp_path / "card.md")
+    assert "| b | b.npy | 16 |" in (tmp_path / "card.md").read_text()
+
+
+def test_damaged_real_terrain_is_reported_and_a_run_mends_it(tmp_path):
+    real = {"hill": source(tmp_path / "a.npy")}
+    folder = sweep(tmp_path, real=real).folder
+    whole = files(folder.real.path)
+    (folder.real.path / "elevation/c.0.0.0").unlink()
+    failed = execute("terrain", "verify", folder.path, cwd=tmp_path, check=False)
+    assert failed.returncode == 1
+    assert "real.zarr/elevation/c.0.0.0" in failed.stdout
+    assert files(sweep(tmp_path, real=real).folder.real.path) == whole
+
+
+def test_a_remote_file_that_changes_is_another_input(tmp_path):
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        real = {"far": DemOptions(source=f"http://127.0.0.1:{server.server_port}/a.tif?key=secret")}
+        with pytest.raises(OSError, match=r"real: far: .*/a\.tif answers 404$"):
+            inputs.checksums(real)
+        (tmp_path / "a.tif").write_bytes(b"one")
+        first = inputs.checksums(real)
+        assert inputs.checksums(real) == first
+        (tmp_path / "a.tif").write_bytes(b"another")
+        assert inputs.checksums(real) != first
+        server.shutdown()
+
+
+def test_a_fit_is_done_once_and_gives_the_tiles_of_its_parameters(tmp_path):
+    real = {"hill": source(tmp_path / "a.npy")}
+    settings = {"generators": {"name": "fbm", "fit": "hill"}, "real": real, "hurst": None}
+    folder = sweep(tmp_path, **settings).folder
+    fitted = tp.fit(tp.read_dem(**real["hill"]), "fbm")
+    expected = tp.generate(**fitted, size=33, seed=range(6))
+    assert np.array_equal(tp.open_dataset(folder.store).elevation[0, 0], expected)
+
+    (kept,) = folder.fits.iterdir()
+    written = kept.stat().st_mtime_ns
+    assert sweep(tmp_path, **settings, seeds=7).progress.generated == 1
+    assert kept.stat().st_mtime_ns == written
+    own = sweep(tmp_path / "own", **settings | {"hurst": [0.2, 0.4], "relief": 7}).config
+    assert (own.hurst, own.relief, own.relief_length, own.spacing) == (
+        (0.2, 0.4),
+        7,
+        None,
+        (10, 10),
+    )
+
+
+@pytest.mark.parametrize(
+    ("generators", "message"),
+    [
+        (["fbm"], "hurst: a value is required"),
+        ([{"name": "fbm", "fit": "hil"}], "did you mean 'hill'"),
+        ([{"name": "fbm", "fit": "hill"}, {"name": "perlin", "fit": "hill"}], "several fits"),
+    ],
+)
+def test_a_fit_that_cannot_serve_is_refused(generators, message):
+    with pytest.raises(ValueError, match=message):
+        Config.parse({"name": "a", "seeds": 1, "real": {"hill": "a.tif"}, "generators": generators})
