@@ -153,7 +153,7 @@ class Tables:
             region = tuple(slice(i * m, (i + 1) * m) for i, m in zip(index, step, strict=True))
             values[region] = self.read_chunk(variable, index)
         whole: tuple[Any, ...] = (*map(slice, shape), ...)
-        return values[whole]
+        return np.asarray(values[whole])
 
 
 class Store(Tables):

@@ -91,6 +91,14 @@ def test_bad_input_ends_in_one_line_before_any_work(home, program, arguments):
     assert not (home / "results").exists()
 
 
+def test_a_job_that_fails_says_why_with_no_traceback(home):
+    arguments = ["prlimit", "--fsize=1000000", *command("terrain", "run", "mine.yaml")]
+    failed = subprocess.run(arguments, cwd=home, capture_output=True, text=True)
+    assert failed.returncode == 1
+    assert "terrain: [Errno 27] File too large" in failed.stderr
+    assert 'File "' not in failed.stderr
+
+
 def test_a_dry_run_of_a_hundred_million_tiles_writes_nothing(home):
     settings = ("--config", "seeds=1e8", "hurst={uniform: [0.1, 0.9]}", "name=007")
     said = execute("terrain", "run", "mine.yaml", "-n", *settings, cwd=home)

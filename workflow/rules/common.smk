@@ -1,9 +1,10 @@
+import atexit
 import errno
+import re
 import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from snakemake.exceptions import RuleException
 from snakemake.logging import logger
 
 from terrain_pipeline.dataset import jobs
@@ -25,7 +26,17 @@ def step(output=()):
     except (ValueError, OSError) as error:
         full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
         advice = "the disk is full: free some space, and run the same command again"
-        raise RuleException(advice if full else str(error)) from None
+        raise WorkflowError(f"terrain: {advice if full else error}") from None
+
+
+def without_frames(record):
+    """Snakemake wraps a job's error in the lines of the workflow that it passed through."""
+    if record.levelname == "ERROR" and (said := re.search("^terrain: .*", str(record.msg), re.M)):
+        record.msg = said[0]
+    return True
+
+
+logger.addFilter(without_frames)
 
 
 def requested_run():
@@ -49,5 +60,6 @@ if CONTROLLER:
             RUN.folder.check_documents()
     except (ValueError, OSError) as error:
         sys.exit(f"terrain: {error}")
+    atexit.register(RUN.close)
     # Nodes have no use for the config file, which may be edited or gone by the time they start.
     workflow.overwrite_configfiles.clear()
