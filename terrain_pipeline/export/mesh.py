@@ -38,6 +38,14 @@ def grid_normals(heights: ArrayLike, spacing: Sequence[float]) -> Vectors:
     return np.stack([-east * up, south * up, up], axis=-1, dtype=np.float32).reshape(-1, 3)
 
 
+def face_normals(corners: Vectors) -> Vectors:
+    """The unit normal of each anticlockwise triangle in (face, corner, axis); 0 if it is a line."""
+    a, b, c = np.ascontiguousarray(corners.transpose(1, 2, 0), np.float64)
+    normals = np.cross(b - a, c - a, axis=0)
+    lengths = np.sqrt(np.square(normals).sum(axis=0))
+    return np.asarray((normals / np.where(lengths > 0, lengths, 1)).T, np.float32)
+
+
 def surface_faces(heights: ArrayLike) -> tuple[Faces, NDArray[np.bool_] | slice]:
     """The triangles that touch no void, and which of `grid_vertices` to keep for them."""
     valid = np.isfinite(heights)

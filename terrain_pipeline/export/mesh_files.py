@@ -1,17 +1,21 @@
 """glTF, OBJ and STL, in metres."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
-from trimesh import Trimesh
 
 from terrain_pipeline.export import mesh
 from terrain_pipeline.export.picture import height_colours
 from terrain_pipeline.export.style import Style
 from terrain_pipeline.grid.spacing import ground_spacing
+
+# OBJ and STL are written so many rows at a time. trimesh would hold several copies of the file.
+_BLOCK = 2**13
+_STL_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("spare", "<u2")])
 
 
 def _stretched(elevation: xr.DataArray, style: Style) -> NDArray[np.float32]:
@@ -42,6 +46,8 @@ def _matte(tree: dict[str, Any]) -> None:
 
 
 def write_gltf(elevation: xr.DataArray, path: Path, style: Style) -> None:
+    from trimesh import Trimesh
+
     elevation = elevation.compute()
     heights, spacing = _stretched(elevation, style), ground_spacing(elevation)
     vertices, faces, kept = _surface(heights, spacing)
@@ -58,15 +64,29 @@ def write_gltf(elevation: xr.DataArray, path: Path, style: Style) -> None:
         path.write_bytes(files["model.gltf"])
 
 
+def _blocks(rows: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    return (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK))
+
+
 def write_obj(elevation: xr.DataArray, path: Path, style: Style) -> None:
     spacing = ground_spacing(elevation)
     vertices, faces, _ = _surface(_stretched(elevation, style), spacing)
-    surface = Trimesh(vertices, faces, process=False)
     # A hundred-thousandth of a cell, and a tenth of a millimetre at the least.
     digits = max(4, 5 - int(np.floor(np.log10(min(spacing)))))
-    surface.export(path, "obj", digits=digits, header="metres; x east, y up, z south")
+    vertex, face = f"v{f' %.{digits}f' * 3}\n".encode(), b"f %d %d %d\n"
+    with path.open("wb") as file:
+        file.write(b"# metres; x east, y up, z south\n")
+        for line, rows in ((vertex, vertices), (face, faces + 1)):
+            for block in _blocks(rows):
+                file.write(line * len(block) % tuple(block.ravel().tolist()))
 
 
 def write_stl(elevation: xr.DataArray, path: Path, style: Style) -> None:
-    block = mesh.solid(_stretched(elevation, style), ground_spacing(elevation))
-    Trimesh(*block, process=False).export(path, "stl")
+    vertices, faces = mesh.solid(_stretched(elevation, style), ground_spacing(elevation))
+    with path.open("wb") as file:
+        file.write(bytes(80) + len(faces).to_bytes(4, "little"))
+        for block in _blocks(faces):
+            facets = np.zeros(len(block), _STL_FACET)
+            facets["corners"] = corners = vertices.take(block, axis=0)
+            facets["normal"] = mesh.face_normals(corners)
+            file.write(facets.data)
