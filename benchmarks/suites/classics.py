@@ -26,10 +26,10 @@ def rows() -> Iterator[Row]:
 
 
 def subdivision_rows() -> Iterator[Row]:
-    untuned = {"512 tiles of 33": (33, range(512)), "one tile of 8193": (8193, range(1))}
+    untuned = {"512 tiles of 33": (33, range(512)), "one tile of 4097": (4097, range(1))}
     for job, (size, seeds) in (JOBS | untuned).items():
         baseline = partial(subdivision.tiles, size, HURST, seeds)
-        mine, theirs = race(ours("diamond_square", size, seeds), baseline)
+        mine, theirs = race(ours("diamond_square", size, seeds), baseline, repeats=5)
         yield Row(f"diamond_square, {job}", mine, "NumPy", theirs, 4 if job in JOBS else 2)
     for job, (size, seeds) in JOBS.items():
         others = {
@@ -38,8 +38,9 @@ def subdivision_rows() -> Iterator[Row]:
             "control_grid": ours("control_grid", size, seeds),
         }
         theirs, *times = race(ours("diamond_square", size, seeds), *others.values(), repeats=15)
-        for name, mine in zip(others, times, strict=True):
-            yield Row(f"{name}, {job}", mine, "our diamond_square", theirs, 1 / 2)
+        mine, name = max(zip(times, others, strict=True))
+        title = f"the slowest of midpoint and control_grid ({name}), {job}"
+        yield Row(title, mine, "our diamond_square", theirs, 1 / 2)
 
 
 def noise_rows() -> Iterator[Row]:
@@ -54,7 +55,7 @@ def noise_rows() -> Iterator[Row]:
         for job, (size, seeds) in JOBS.items():
             # The peer cannot make 2^n + 1 points a side, so it makes a row and a column fewer.
             peer = partial(fast_noise.tiles, name, size - 1, HURST, seeds, OCTAVES)
-            mine, theirs = race(ours(name, size, seeds, octaves=OCTAVES), peer)
+            mine, theirs = race(ours(name, size, seeds, octaves=OCTAVES), peer, repeats=3)
             yield Row(f"{name}, {OCTAVES} octaves, {job}", mine, "pyfastnoisesimd", theirs, target)
 
 

@@ -1,10 +1,10 @@
 """Each reader and export on one core, beside the library under it used plainly.
 
 Ours also check the file, label the heights, and write aside before renaming, which costs a few
-milliseconds a file. These rows have no target: they show that cost.
+milliseconds a file. Where both sides spend their time in the same library, it is the limit and no
+peer, so the row has no target. Shaded relief, OBJ and STL are our own work, and have one.
 """
 
-import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -16,26 +16,34 @@ from PIL import Image
 
 import terrain_pipeline as tp
 from benchmarks.baselines import plain_files as plain
+from benchmarks.features import discarding
+from benchmarks.processes import scratch
 from benchmarks.timing import Row, race
 from terrain_pipeline.export.files import write
 
 SMALL, LARGE = 257, 3601
-# Text and meshes take tens of bytes a cell.
-LARGE_BULKY = 1025
+# Text, pictures and meshes take tens of times as long for each cell.
+BULKY = 513
+OWN_WORK = {"write shaded relief", "write OBJ", "write STL"}
 
 
 def rows() -> Iterator[Row]:
-    for side, bulky in ((SMALL, SMALL), (LARGE, LARGE_BULKY)):
-        with tempfile.TemporaryDirectory() as folder:
-            tiles = (tp.generate("diamond_square", size=size) for size in (side, bulky))
-            arguments = (*tiles, Path(folder))
-            yield from reading_rows(*arguments)
-            yield from export_rows(*arguments)
+    small, large, bulky = (tp.generate("diamond_square", size=n) for n in (SMALL, LARGE, BULKY))
+    with scratch() as folder:
+        yield from reading_rows(large, bulky, folder)
+        yield from export_rows(large, bulky, folder)
+        (path,) = write(small, folder / "small.tif")
+        ours, theirs = partial(tp.read_dem, path), partial(plain.read_raster, path)
+        yield row("read GeoTIFF", small, ours, "rasterio", theirs)
+        yield next(export_rows(small, small, folder))
+        ours, theirs = (partial(f, folder / "cog.tif") for f in (tp.read_dem, plain.read_raster))
+        mine, other = race(ours, theirs, repeats=3, cores=2)
+        yield Row(f"read COG, {LARGE} a side, on 2 cores", mine, "rasterio", other)
 
 
 def row(job, tile, ours, peer, theirs) -> Row:
-    mine, other = race(ours, theirs, repeats=7 if len(tile) == SMALL else 2)
-    return Row(f"{job}, {len(tile)} a side", mine, peer, other)
+    mine, other = race(ours, theirs, repeats=15 if len(tile) == SMALL else 3)
+    return Row(f"{job}, {len(tile)} a side", mine, peer, other, 2 if job in OWN_WORK else None)
 
 
 def reading_rows(tile: xr.DataArray, bulky: xr.DataArray, folder: Path) -> Iterator[Row]:
@@ -47,9 +55,8 @@ def reading_rows(tile: xr.DataArray, bulky: xr.DataArray, folder: Path) -> Itera
         "ASCII grid": ("a.asc", bulky.values, {"nodata": -9999}),
         "XYZ": ("a.xyz", bulky.values, {}),
     }
-    if len(tile) == LARGE:
-        place = Affine(1 / 3600, 0, 7 - 1 / 7200, 0, -1 / 3600, 47 + 1 / 7200)
-        forms["SRTM"] = ("N46E007.hgt", whole, {"crs": "EPSG:4326", "transform": place})
+    place = Affine(1 / 3600, 0, 7 - 1 / 7200, 0, -1 / 3600, 47 + 1 / 7200)
+    forms["SRTM"] = ("N46E007.hgt", whole, {"crs": "EPSG:4326", "transform": place})
     for name, (file, values, profile) in forms.items():
         plain.write_raster(values, path := folder / file, **profile)
         ours, theirs = partial(tp.read_dem, path), partial(plain.read_raster, path)
@@ -67,14 +74,18 @@ def reading_rows(tile: xr.DataArray, bulky: xr.DataArray, folder: Path) -> Itera
     ours, theirs = partial(tp.read_dem, paths), partial(plain.read_tiles, paths)
     yield row("read four tiles", tile, ours, "rasterio.merge", theirs)
 
-    code = ((heights.astype(np.float64) + 32768) * 256).astype(">u4")
+    code = ((bulky.values.astype(np.float64) + 32768) * 256).astype(">u4")
     Image.fromarray(code[..., None].view(np.uint8)[..., 1:]).save(path := folder / "rgb.png")
     ours = partial(tp.read_dem, path, encoding="terrarium", spacing=30)
-    yield row("read Terrarium PNG", tile, ours, "Pillow", partial(plain.read_terrarium, path))
+    yield row("read Terrarium PNG", bulky, ours, "Pillow", partial(plain.read_terrarium, path))
 
     np.save(path := folder / "read.npy", heights)
     ours = partial(tp.read_dem, path, spacing=30)
     yield row("read .npy", tile, ours, "NumPy", partial(np.load, path))
+
+
+def _into(writer, name: str, folder: Path) -> None:
+    writer(folder / name)
 
 
 def export_rows(tile: xr.DataArray, bulky: xr.DataArray, folder: Path) -> Iterator[Row]:
@@ -83,14 +94,17 @@ def export_rows(tile: xr.DataArray, bulky: xr.DataArray, folder: Path) -> Iterat
         "NetCDF": (".nc", tile, "xarray", lambda _, path: tile.to_netcdf(path, engine="h5netcdf")),
         ".npy": (".npy", tile, "NumPy", lambda heights, path: np.save(path, heights)),
         ".r16": (".r16", tile, "NumPy", plain.write_heightmap),
-        "16-bit PNG": (".png", tile, "Pillow", plain.write_heightmap),
-        "shaded relief": (".png", tile, "matplotlib and Pillow", plain.write_picture),
+        "16-bit PNG": (".png", bulky, "Pillow", plain.write_heightmap),
+        "shaded relief": (".png", bulky, "matplotlib and Pillow", plain.write_picture),
         "glTF": (".glb", bulky, "trimesh", plain.write_mesh),
         "OBJ": (".obj", bulky, "trimesh", plain.write_mesh),
         "STL": (".stl", bulky, "trimesh", plain.write_mesh),
     }
     for name, (extension, terrain, peer, function) in jobs.items():
         heightmap = function is plain.write_heightmap
-        ours = partial(write, terrain, folder / f"ours{extension}", True, heightmap=heightmap)
-        theirs = partial(function, terrain.values, folder / f"theirs{extension}")
+        ours = partial(write, terrain, heightmap=heightmap)
+        ours, theirs = (
+            discarding(folder, partial(_into, writer, f"terrain{extension}"))
+            for writer in (ours, partial(function, terrain.values))
+        )
         yield row(f"write {name}", terrain, ours, peer, theirs)

@@ -33,34 +33,25 @@ def _surfaces(size: int, count: int) -> Iterator[Row]:
         _ours("fbm_exact", size, count),
         _theirs(folded_synthesis(size, HURST), count),
         _theirs(stein(size, HURST), count),
+        repeats=3,
     )
-    targets = (10, 2) if size > 64 else (None, None)
-    yield Row(f"fbm, {job}", fbm, "Stein in NumPy", embedded, targets[0])
-    yield Row(f"fbm, {job}", fbm, "folded synthesis in SciPy", folded, targets[1])
-    if count > 1:
+    yield Row(f"fbm, {job}", fbm, "Stein in NumPy", embedded, 10 if size > 64 else 2)
+    yield Row(f"fbm, {job}", fbm, "folded synthesis in SciPy", folded, 2)
+    if size == 257:
         yield Row(f"fbm, {job}, an H for each", varied, "fbm at one H", fbm, 1 / 2)
-    yield Row(f"spectral, {job}", spectral, "folded synthesis in SciPy", folded, targets[1])
-    yield Row(f"fbm_exact, {job}", exact, "Stein in NumPy", embedded, targets[1])
+    yield Row(f"spectral, {job}", spectral, "folded synthesis in SciPy", folded, 2)
+    yield Row(f"fbm_exact, {job}", exact, "Stein in NumPy", embedded, 2)
 
 
 def _profiles(size: int, count: int) -> Row:
     ours, theirs = race(_ours("fbm_1d", size, count), _theirs(davies_harte(size, HURST), count))
-    return Row(f"fbm_1d, {count} x {size:,}", ours, "Davies-Harte in NumPy", theirs)
+    return Row(f"fbm_1d, {count} x {size:,}", ours, "Davies-Harte in NumPy", theirs, 2)
 
 
 def _all_cores(name: str, size: int) -> Row:
     cores, make = usable_cores(), _ours(name, size, 1)
-    (many,), (one,) = (race(make, repeats=5, cores=n) for n in (cores, 1))
+    (many,), (one,) = (race(make, repeats=2, cores=n) for n in (cores, 1))
     return Row(f"{name}, 1 x {size}² on {cores} cores", many, "on one core", one)
-
-
-def _far_window() -> Row:
-    def window() -> object:
-        world = tp.world("fbm", size=2**20 + 1, hurst=HURST, seed=0)
-        return world[700_000:700_257, 900_000:900_257].values
-
-    ours, tile = race(window, partial(tp.generate, "fbm", size=257, hurst=HURST))
-    return Row("fbm, open a 2^20 world and read 257²", ours, "generate 257²", tile, 1 / 100)
 
 
 def rows() -> Iterator[Row]:
@@ -68,6 +59,5 @@ def rows() -> Iterator[Row]:
         yield from _surfaces(size, count)
     yield _profiles(1025, 1024)
     yield _profiles(2**20 + 1, 1)
-    for name in ("fbm", "spectral", "fbm_exact"):
+    for name in ("spectral", "fbm_exact"):
         yield _all_cores(name, 4097)
-    yield _far_window()

@@ -23,10 +23,12 @@ def rows() -> Iterator[Row]:
         for job, (size, count) in JOBS.items():
             tiles = tp.generate("fbm", size=size, hurst=0.7, seed=range(count))
             ours, theirs = race(
-                partial(tp.measure, tiles, "hurst_estimate"), partial(each_hurst, tiles.values)
+                partial(tp.measure, tiles, "hurst_estimate"),
+                partial(each_hurst, tiles.values),
+                repeats=3,
             )
             yield Row(f"hurst_estimate, {job}", ours, "the same estimator in NumPy", theirs, 4)
             if size >= 129:  # the least that the baseline takes
                 stock = partial(stock_sweep.measure_block, tiles.values[None])
-                ours, theirs = race(partial(tp.measure, tiles), stock)
+                ours, theirs = race(partial(tp.measure, tiles), stock, repeats=3)
                 yield Row(f"standard statistics, {job}", ours, "stock_sweep.py", theirs, 3)

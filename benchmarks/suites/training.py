@@ -12,23 +12,8 @@ import xarray as xr
 
 import terrain_pipeline as tp
 from benchmarks.baselines import tile_stores
+from benchmarks.features import BATCH, UNIFORM, build
 from benchmarks.timing import Row, pinned, race
-from terrain_pipeline.dataset.config import Config
-from terrain_pipeline.dataset.run import Run
-
-BATCH = 64
-UNIFORM = {"uniform": [0.1, 0.9]}
-
-
-def _build(folder: Path, size: int, seeds: int) -> Path:
-    settings = {"generators": ["diamond_square"], "hurst": UNIFORM, "size": size, "seeds": seeds}
-    config = Config.parse(settings | {"name": f"{size}-{seeds}", "output": str(folder)})
-    with Run(config, say=lambda line: None) as run:
-        run.start(cores=2)
-        for block in run.survey.pending:
-            run.build(block)
-        run.publish()
-    return run.folder.store
 
 
 def _use(batches: Iterable[Any]) -> None:
@@ -38,7 +23,7 @@ def _use(batches: Iterable[Any]) -> None:
 def _loading(size: int, tiles: int, batches: int) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        store = _build(folder, size, tiles)
+        store = build(folder, size, tiles)
         dataset = tp.TerrainDataset(store)
         heights = next(dataset.batches(tiles, shuffle=False))["elevation"][:, 0]
         epochs = count()
@@ -60,7 +45,7 @@ def _loading(size: int, tiles: int, batches: int) -> Iterator[Row]:
                 ("h5py, no checksums", None): tile_stores.hdf5(folder / "plain.h5", heights, False),
                 ("NumPy memmap, no checksums", None): tile_stores.memmap(folder / "a.npy", heights),
             }
-            mine, *others = race(ours, *map(theirs, peers.values()))
+            mine, *others = race(ours, *map(theirs, peers.values()), repeats=4)
     for (peer, target), time in zip(peers, others, strict=True):
         yield Row(
             f"shuffled batch of {BATCH} x {size}²", mine / batches, peer, time / batches, target
@@ -77,9 +62,9 @@ def _streaming(generator: str, size: int, batches: int) -> Iterator[Row]:
         lambda: _use(islice(items, tiles)),
         lambda: tp.generate(generator, size=size, hurst=hurst, seed=range(tiles)),
     )
-    job = f"stream of {generator}, {tiles:,} x {size}²"
-    yield Row(f"{job}, in batches of {BATCH}", batched, "one call of generate", whole, 0.7)
-    yield Row(f"{job}, one by one", single, "one call of generate", whole, 0.7)
+    slower, way = max((batched, f"in batches of {BATCH}"), (single, "one by one"))
+    job = f"stream of {generator}, {tiles:,} x {size}², the slower way ({way})"
+    yield Row(job, slower, "one call of generate", whole, 0.7)
 
 
 def _opening(size: int) -> Row:
@@ -87,14 +72,14 @@ def _opening(size: int) -> Row:
         return lambda: next(tp.TerrainDataset(store, split="train").batches(BATCH))
 
     with tempfile.TemporaryDirectory() as name:
-        stores = [_build(Path(name), size, seeds) for seeds in (10**6, 10**3)]
+        stores = [build(Path(name), size, seeds) for seeds in (10**6, 10**3)]
         large, small = race(*map(first_batch, stores), repeats=25)
     return Row(f"open 1,000,000 x {size}² and read a batch", large, "1,000 tiles", small, 1 / 10)
 
 
 def rows() -> Iterator[Row]:
-    yield from _loading(64, 2**15, batches=16)
-    yield from _loading(257, 2**11, batches=4)
+    yield from _loading(64, 2**14, batches=8)
+    yield from _loading(257, 2**9, batches=4)
     for generator in ("fbm", "diamond_square"):
         yield from _streaming(generator, 64, batches=32)
         yield from _streaming(generator, 257, batches=4)

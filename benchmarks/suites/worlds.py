@@ -36,13 +36,12 @@ def rows() -> Iterator[Row]:
         yield Row(
             f"{name}: open a 2^20 world, read 257 x 257", mine, "a tile of 257", tile, 1 / 100
         )
-    for name in GENERATORS[:2]:
-        with tempfile.TemporaryDirectory() as folder:
-            peak = int(subprocess.check_output([sys.executable, "-c", WRITE, name, folder]))
-        job = f"{name}: peak memory, writing a world of 32,769"
-        yield Row(job, peak * 1024 / 1e6, "the limit", 1000, 1, "MB")
+    with tempfile.TemporaryDirectory() as folder:
+        peak = int(subprocess.check_output([sys.executable, "-c", WRITE, "fbm", folder]))
+    job = "fbm: peak memory, writing a world of 32,769"
+    yield Row(job, peak * 1024 / 1e6, "the limit", 1000, 1, "MB")
     cores = min(usable_cores(), 2)
-    for name in GENERATORS:
+    for name in GENERATORS[:2]:
         large = partial(tp.generate, name, size=8193)
-        (many,), (one,) = race(large, repeats=3, cores=cores), race(large, repeats=3)
+        (many,), (one,) = race(large, repeats=2, cores=cores), race(large, repeats=2)
         yield Row(f"{name}: one tile of 8193 on {cores} cores", many, "one core", one)

@@ -1,0 +1,45 @@
+"""Ten times the tiles, or the pixels, of every feature on one core.
+
+A row is the feature of its group whose time grows most. It may take twelve times as long.
+"""
+
+from collections.abc import Iterator
+
+from benchmarks import features
+from benchmarks.features import Feature, Input, terrain
+from benchmarks.processes import scratch
+from benchmarks.timing import Row, race
+
+TILE = (64, 64)
+# Each has ten times the pixels at its second side. An FFT's cost depends on its length's factors,
+# so those are small in both.
+LARGE, MIDDLING, SMALL = (810, 2560), (162, 512), (128, 405)
+
+
+def _rows(
+    title: str, group: dict[str, Feature], tiles: int, sides: tuple[int, int]
+) -> Iterator[Row]:
+    side, wider = sides
+    pairs = [
+        (Input(10 * tiles, TILE), Input(tiles, TILE)),
+        (Input(1, (wider, wider)), Input(1, (side, side))),
+    ]
+    for large, small in pairs:
+        times = {name: race(f(large), f(small), repeats=2) for name, f in group.items()}
+        name = max(times, key=lambda name: times[name][0] / times[name][1])
+        which = f": steepest is {name}" * (len(group) > 1)
+        yield Row(f"{title}, {large}{which}", times[name][0], str(small), times[name][1], 1 / 12)
+
+
+def rows() -> Iterator[Row]:
+    yield from _rows("generators", features.generators(), 128, LARGE)
+    yield from _rows("statistics", features.statistics(), 128, LARGE)
+    yield from _rows("tp.scaling", features.scaling(), 16, LARGE)
+    yield from _rows("named estimators", features.estimators(), 128, LARGE)
+    with scratch() as folder:
+        yield from _rows("read binary grids", features.readers(folder, text=False), 2, LARGE)
+        yield from _rows("read text and packed", features.readers(folder, text=True), 2, MIDDLING)
+        yield from _rows("write grids", features.exports(folder, bulky=False), 2, LARGE)
+        yield from _rows("write pictures, meshes", features.exports(folder, bulky=True), 2, SMALL)
+        yield from _rows("loaders", features.loaders(folder), 512, LARGE)
+    terrain.cache_clear()
