@@ -103,7 +103,7 @@ def picture(name, real, fitted):
     for index, tile in enumerate(tiles):
         shaded = shaded_relief(tile, spacing, exaggeration=light, grey=True)
         sheet.paste(shaded, (index * (PICTURE + 8), 0), shaded if shaded.mode == "LA" else None)
-    sheet.save(ROOT / f"docs/images/landscape-{name}.jpg", quality=72)
+    sheet.save(ROOT / f"docs/images/landscape-{name}.jpg", quality=60, optimize=True)
 
 
 def erosion_picture():
@@ -112,7 +112,7 @@ def erosion_picture():
         tile = tp.generate("fbm", size=PICTURE, seed=2, erosion=amount).values
         shaded = shaded_relief(tile, (30, 30), exaggeration=2, grey=True)
         sheet.paste(shaded, (index * (PICTURE + 8), 0))
-    sheet.save(ROOT / "docs/images/erosion.jpg", quality=72)
+    sheet.save(ROOT / "docs/images/erosion.jpg", quality=60, optimize=True)
 
 
 def main():

@@ -16,7 +16,7 @@ from terrain_pipeline.generators.geometry import Geometry, Length
 from terrain_pipeline.generators.landforms.cascade import Shape, cascade
 from terrain_pipeline.generators.landforms.fields import resampled, white
 from terrain_pipeline.generators.landforms.massifs import LEVELS, Massifs
-from terrain_pipeline.generators.landforms.texture import Texture
+from terrain_pipeline.generators.landforms.texture import Share, Texture
 from terrain_pipeline.generators.noise import subkey
 from terrain_pipeline.generators.portable import power
 from terrain_pipeline.generators.surface import Surface
@@ -77,7 +77,7 @@ class Landscape(Surface):
         Annotated[tuple[Factor, ...], Field(min_length=len(LEVELS), max_length=len(LEVELS))] | None
     ) = None
     """Nine factors on the local relief, from the lowest ground to the highest."""
-    ridges: Annotated[Number, Field(ge=0, le=1)] | None = None
+    ridges: Share | None = None
     """The share of the broad relief that is ridges between rivers, not the fractal surface."""
     valley_spacing: Annotated[Number, Field(ge=2, le=32)] | None = None
     """The side, in scale breaks, of the catchment at which a river has a valley of its own."""
@@ -87,8 +87,10 @@ class Landscape(Surface):
     """The steepest broad slope, as its rise over one scale break in units of the relief there."""
     incision: Annotated[Number, Field(ge=0, le=8)] | None = None
     """How deeply rivers cut the broad forms."""
-    drainage: Annotated[Number, Field(ge=0, le=1)] | None = None
-    """How far their closed basins are filled and opened. 1 leaves none."""
+    filling: Share | None = None
+    """The share of the depth of their closed basins that is filled."""
+    breaching: Share | None = None
+    """The share of the height of the remaining dams that is cut."""
     noise: Annotated[Number, Field(ge=0, le=1e9)] = 0.0
     """The standard deviation in metres of white sensor noise, beyond what the texture holds."""
     texture: Texture | None = None

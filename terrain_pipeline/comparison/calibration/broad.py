@@ -14,7 +14,7 @@ from terrain_pipeline.generators.landforms.massifs import LEVELS, Massifs
 from terrain_pipeline.statistics.family import Floats
 from terrain_pipeline.threads import spread
 
-_INCISION, _DRAINAGE = 0.2, 0.6
+_INCISION, _FILLING, _BREACHING = 0.35, 0.15, 0.75
 _SPACINGS = (2, 3, 5, 8)
 _EXTENTS = (2, 4, 8, 20)
 _SHAPE = (112, 112)
@@ -43,7 +43,8 @@ def _massifs(values: Floats, sizes: tuple[int, int], aspect: float) -> Massifs:
         math.sinh(floors),
         1 / gentleness,
         _INCISION,
-        _DRAINAGE,
+        _FILLING,
+        _BREACHING,
         aspect,
     )
 

@@ -16,14 +16,19 @@ from terrain_pipeline.generators.landscape import Landscape
 from terrain_pipeline.statistics.family import Floats
 
 _EVERY_OCTAVE = {
-    "gain": Knob(0.93, 0.05, 0.3, 1.6),
-    "guidance": Knob(1.05, 0.12, 0.3, 2.0),
+    "gain": Knob(0.9, 0.05, 0.3, 1.6),
+    "tails": Knob(0.03, 0.04, -0.1, 0.25),
+    "guidance": Knob(1.12, 0.12, 0.3, 2.0),
     "variety": Knob(1.0, 0.15, 0, 2),
-    "filling": Knob(0.15, 0.12, 0, 1),
-    "breaching": Knob(0.3, 0.12, 0, 1),
+    "filling": Knob(0.1, 0.12, 0, 1),
+    "breaching": Knob(0.4, 0.12, 0, 1),
 }
 # The finest octave is left as the network drew it, since that is where the sensor shows.
-_COARSER_OCTAVES = {"incision": Knob(0.2, 0.08, 0, 1.5), "sharpening": Knob(0.08, 0.06, -0.5, 0.8)}
+_COARSER_OCTAVES = {
+    "incision": Knob(0.12, 0.07, 0, 1.5),
+    "sharpening": Knob(0.05, 0.06, -0.5, 0.8),
+    "lopsidedness": Knob(0.15, 0.08, 0, 0.8),
+}
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,10 @@ class Draft:
             (None, "incision"): Knob(massifs.incision, 0.12, 0, 4),
             (None, "intermittency"): Knob(massifs.intermittency, 0.08, 0, 1.5),
             (None, "ridges"): Knob(massifs.ridges, 0.03, 0, 0.95),
+            (None, "spacing"): Knob(massifs.valley_spacing, 0.15 * massifs.valley_spacing, 2, 16),
             (None, "floors"): Knob(math.asinh(massifs.valley_floors), 0.3, -2.5, 4),
-            (None, "drainage"): Knob(massifs.drainage, 0.1, 0, 1),
+            (None, "filling"): Knob(massifs.filling, 0.15, 0, 1),
+            (None, "breaching"): Knob(massifs.breaching, 0.1, 0, 1),
             (None, "gentleness"): Knob(
                 1 / massifs.steepest, 0.1 / massifs.steepest + 0.02, 0.02, 3
             ),
@@ -72,11 +79,12 @@ class Draft:
             "intermittency": broad["intermittency"],
             "ruggedness": [significant(factor) for factor in ruggedness],
             "ridges": broad["ridges"],
-            "valley_spacing": massifs.valley_spacing,
+            "valley_spacing": broad["spacing"],
             "valley_floors": round(math.sinh(broad["floors"]), 3),
             "steepest": significant(1 / broad["gentleness"]),
             "incision": broad["incision"],
-            "drainage": broad["drainage"],
+            "filling": broad["filling"],
+            "breaching": broad["breaching"],
             "texture": self.texture.model_copy(update={"relief": relief, "octaves": octaves}),
         }
         return broad["hurst"], relief, options

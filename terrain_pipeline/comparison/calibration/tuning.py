@@ -20,13 +20,13 @@ from terrain_pipeline.threads import spread
 
 # Each round: how many tiles, whether their knobs are moved, and the share of the step to take.
 _ROUNDS = (
-    (96, True, 0.7),
-    (88, True, 0.8),
-    (88, True, 0.8),
-    (88, True, 0.7),
-    (72, True, 0.6),
-    (80, False, 0.6),
-    (96, False, 0.4),
+    (112, True, 0.7),
+    (104, True, 0.8),
+    (104, True, 0.8),
+    (104, True, 0.7),
+    (96, True, 0.6),
+    (88, False, 0.6),
+    (104, False, 0.4),
 )
 _ENOUGH_WINDOWS, _LEAST_EFFORT = 100, 0.4
 WINDOWS_A_SIDE = 3
@@ -80,7 +80,7 @@ class _Gauge:
         scores = (self._scores(Side(windows)) - self._mean).reshape(len(tiles), count**2, -1)
         middle = scores.mean(axis=1)
         spreads = self._sizes(scores).mean(axis=1) - self._spread
-        return np.hstack([middle @ self._whitening, 0.6 * middle, _SPREAD_WEIGHT * spreads])
+        return np.hstack([middle @ self._whitening, middle, _SPREAD_WEIGHT * spreads])
 
 
 def tune(

@@ -37,11 +37,12 @@ def cascade(
     for _ in texture.octaves[finest:]:
         shapes.append((shapes[-1][0] // 2 + _MARGIN + 1, shapes[-1][1] // 2 + _MARGIN + 1))
     z = coarsest(shapes.pop())
-    styles = [smooth_noise(z.shape, _STYLE_RADIUS, subkey(key, 64 + k)) for k in range(STYLES)]
+    # The last is not the network's: it says whether crests or valleys are the sharper.
+    styles = [smooth_noise(z.shape, _STYLE_RADIUS, subkey(key, 64 + k)) for k in range(STYLES + 1)]
     for octave in reversed(range(finest, len(texture.octaves))):
         octave_key = subkey(key, octave)
-        z = _subdivided(z, np.array(styles), texture, octave, octave_key)
-        z = _weathered(z, texture.octaves[octave], texture.aspect, octave_key)
+        z = _subdivided(z, np.array(styles[:-1]), texture, octave, octave_key)
+        z = _weathered(z, doubled(styles[-1]), texture.octaves[octave], texture.aspect, octave_key)
         rows, columns = shapes.pop()
         kept = np.s_[_MARGIN : _MARGIN + rows, _MARGIN : _MARGIN + columns]
         z = z[kept]
@@ -75,6 +76,7 @@ def _subdivided(
             texture.layers(kind, octave),
             styles,
             own.gain,
+            own.tails,
             own.limit,
             texture.precision,
             uint64(subkey(key, kind)),
@@ -82,8 +84,13 @@ def _subdivided(
     return z
 
 
-def _weathered(z: Heights, own: Octave, aspect: float, key: int) -> Heights:
+def _weathered(z: Heights, lean: Heights, own: Octave, aspect: float, key: int) -> Heights:
     z = incised(z, aspect, own.incision, 2, subkey(key, 3))
-    if own.sharpening:
-        z = z + float32(own.sharpening) * (z - blurred(z, 1))
+    if own.sharpening or own.lopsidedness:
+        fine = z - blurred(z, 1)
+        z = (
+            z
+            + own.sharpening * fine
+            + own.lopsidedness * lean * (abs(fine) - blurred(abs(fine), 1))
+        )
     return drained(z, aspect, own.filling, own.breaching)

@@ -41,7 +41,8 @@ class Massifs(NamedTuple):
     valley_floors: float
     steepest: float
     incision: float
-    drainage: float
+    filling: float
+    breaching: float
     aspect: float
 
     def heights(self, shape: Shape, key: int) -> Heights:
@@ -58,13 +59,10 @@ class Massifs(NamedTuple):
         if self.ridges:
             ridges = self._ridges(z, subkey(key, 3)) * np.sqrt(uneven) * self._graded(broad)[1]
             graded += self.ridges * (ridges - graded)
-        standing = graded.astype(np.float64)
+        z = incised(graded, self.aspect, self.incision, _PATCH_RADIUS, subkey(key, 2))
+        standing = drained(z, self.aspect, self.filling, self.breaching).astype(np.float64)
         collapse(standing, self.steepest * self.aspect, self.steepest)
-        z = incised(
-            standing.astype(float32), self.aspect, self.incision, _PATCH_RADIUS, subkey(key, 2)
-        )
-        z = drained(z, self.aspect, self.drainage / 2, self.drainage)
-        return z[margin:-margin, margin:-margin]
+        return standing[margin:-margin, margin:-margin].astype(float32)
 
     def _ridges(self, z: Heights, key: int) -> Heights:
         """The land that uplift and erosion leave standing between the main rivers of `z`."""

@@ -233,6 +233,7 @@ def draw(
     layers: Layers,
     style: Singles,
     gain: float,
+    tails: float,
     limit: float,
     precision: float,
     key: uint64,
@@ -263,7 +264,11 @@ def draw(
             spread = gain * exp2(
                 min(max(y[2 * COMPONENTS + chosen], LOG_WIDTHS[0]), LOG_WIDTHS[1]) / _LN2
             )
-            step = straight[0] + y[COMPONENTS + chosen] + spread * _LN2 * log2(place / (1 - place))
+            chance = _LN2 * log2(place / (1 - place))
+            chance *= 1 + tails * (
+                min(abs(chance), 7.0) - 3
+            )  # about the same variance at any tails
+            step = straight[0] + y[COMPONENTS + chosen] + spread * chance
             height = min(max(centre + scale * step, guess[i, j] - limit), guess[i, j] + limit)
             z[i, j] = np.rint(height / precision) * precision if precision else height
             _remember(memory, i * width + j, z[i, j] - guess[i, j])

@@ -62,6 +62,8 @@ class Octave(Model):
 
     gain: Annotated[Number, Field(ge=0, le=4)] = 1.0
     """Scales the randomness of each new point."""
+    tails: Annotated[Number, Field(ge=-0.1, le=0.3)] = 0.0
+    """Makes large surprises larger, and small ones smaller."""
     guidance: Annotated[Number, Field(ge=0, le=4)] = 1.0
     """Scales the network's correction to the linear prediction."""
     variety: Annotated[Number, Field(ge=0, le=4)] = 1.0
@@ -70,6 +72,8 @@ class Octave(Model):
     """Stream-power erosion of the new lattice."""
     sharpening: Annotated[Number, Field(ge=-1, le=1)] = 0.0
     """The share of the lattice's finest relief that is added again."""
+    lopsidedness: Share = 0.0
+    """How far crests are sharpened in some places, and valleys in others."""
     filling: Share = 0.0
     """The share of each depression's depth that is filled."""
     breaching: Share = 0.0

@@ -13,7 +13,7 @@ from terrain_pipeline.generators.landforms.massifs import Massifs
 from terrain_pipeline.generators.landforms.surroundings import FLOODED, water
 from terrain_pipeline.generators.landforms.weathering import drained
 
-PLAIN = Massifs(0.6, 16, 1, 0, 0, (1,) * 9, 0, 3, 0, 100, 0, 0, aspect=1.0)
+PLAIN = Massifs(0.6, 16, 1, 0, 0, (1,) * 9, 0, 3, 0, 100, 0, 0, 0, aspect=1.0)
 
 
 def cubic(rows, columns):
