@@ -1,5 +1,6 @@
 """16-bit heightmaps for game engines and simulators, with their scale in a JSON file beside."""
 
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -41,5 +42,5 @@ def write_r16(elevation: xr.DataArray, path: Path, style: Style) -> None:
 def write_png16(elevation: xr.DataArray, path: Path, style: Style) -> None:
     from PIL import Image
 
-    # The low bytes of terrain are noise, on which harder compression gains little.
-    Image.fromarray(_levels(elevation, path)).save(path, "PNG", compress_level=1)
+    # The low bytes of terrain are noise, in which a search for repeats finds nothing.
+    Image.fromarray(_levels(elevation, path)).save(path, "PNG", compress_type=zlib.Z_RLE)

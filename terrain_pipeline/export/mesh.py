@@ -41,9 +41,10 @@ def grid_normals(heights: ArrayLike, spacing: Sequence[float]) -> Vectors:
 def face_normals(corners: Vectors) -> Vectors:
     """The unit normal of each anticlockwise triangle in (face, corner, axis); 0 if it is a line."""
     a, b, c = np.ascontiguousarray(corners.transpose(1, 2, 0), np.float64)
-    normals = np.cross(b - a, c - a, axis=0)
-    lengths = np.sqrt(np.square(normals).sum(axis=0))
-    return np.asarray((normals / np.where(lengths > 0, lengths, 1)).T, np.float32)
+    (ux, uy, uz), (vx, vy, vz) = b - a, c - a
+    x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
+    scale = 1 / np.sqrt(x * x + y * y + z * z + np.finfo(np.float64).tiny)
+    return np.stack([x * scale, y * scale, z * scale], axis=1, dtype=np.float32)
 
 
 def surface_faces(heights: ArrayLike) -> tuple[Faces, NDArray[np.bool_] | slice]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from terrain_pipeline.dataset.open import is_dataset, open_dataset
+from terrain_pipeline.dataset.store import is_dataset
 from terrain_pipeline.export.publish import is_exported_store
 
 _SHOWN = 12
@@ -16,6 +16,8 @@ _SHOWN = 12
 def open_store(source: str) -> xr.Dataset | None:
     """The dataset or exported Zarr store at `source`, if that is what it is."""
     if is_dataset(source):
+        from terrain_pipeline.dataset.open import open_dataset
+
         return open_dataset(source)
     path = Path(source).expanduser()
     return xr.open_zarr(path) if is_exported_store(path) else None
