@@ -41,15 +41,20 @@ def pinned(cores: int) -> Iterator[None]:
         os.sched_setaffinity(0, allowed)
 
 
-def race(*contenders: Callable[[], object], repeats: int = 7, cores: int = 1) -> list[float]:
-    """The best wall time of each contender in seconds, after a call to warm it."""
+def race(
+    *contenders: Callable[[], object],
+    repeats: int = 7,
+    cores: int = 1,
+    clock: Callable[[], float] = time.perf_counter,
+) -> list[float]:
+    """Each contender's best seconds on `clock`, after a call to warm it."""
     best = [float("inf")] * len(contenders)
     with pinned(cores):
         for contender in contenders:
             contender()
         for _ in range(repeats):
             for index, contender in enumerate(contenders):
-                start = time.perf_counter()
+                start = clock()
                 contender()
-                best[index] = min(best[index], time.perf_counter() - start)
+                best[index] = min(best[index], clock() - start)
     return best

@@ -1,9 +1,15 @@
 """Ten times the tiles, or the pixels, of every feature on one core.
 
-A row is the feature of its group whose time grows most. It may take twelve times as long.
+A row is the feature of its group whose CPU time grows most. It may take twelve times as long.
+A profile has as many points as the tile that its row names.
 """
 
+import time
 from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import scipy.fft
 
 from benchmarks import features
 from benchmarks.features import Feature, Input, terrain
@@ -15,6 +21,8 @@ TILE = (64, 64)
 # so those are small in both.
 LARGE, MIDDLING, SMALL = (810, 2560), (162, 512), (128, 405)
 
+_cpu = partial(race, repeats=3, clock=time.process_time)
+
 
 def _rows(
     title: str, group: dict[str, Feature], tiles: int, sides: tuple[int, int]
@@ -25,14 +33,24 @@ def _rows(
         (Input(1, (wider, wider)), Input(1, (side, side))),
     ]
     for large, small in pairs:
-        times = {name: race(f(large), f(small), repeats=2) for name, f in group.items()}
+        times = {name: _cpu(f(large), f(small)) for name, f in group.items()}
         name = max(times, key=lambda name: times[name][0] / times[name][1])
         which = f": steepest is {name}" * (len(group) > 1)
         yield Row(f"{title}, {large}{which}", times[name][0], str(small), times[name][1], 1 / 12)
 
 
+def _long_transform() -> Row:
+    """A profile is one FFT, which outgrows the caches: this is the limit for `fbm_1d`."""
+    waves = (np.ones(side**2 + 1, np.complex64) for side in reversed(LARGE))
+    long, short = _cpu(*(partial(scipy.fft.irfft, each) for each in waves))
+    return Row(f"the FFT alone of fbm_1d, {LARGE[1]}²", long, f"{LARGE[0]}²", short)
+
+
 def rows() -> Iterator[Row]:
-    yield from _rows("generators", features.generators(), 128, LARGE)
+    generators = features.generators()
+    yield from _rows("fbm_1d", {"fbm_1d": generators.pop("fbm_1d")}, 128, LARGE)
+    yield _long_transform()
+    yield from _rows("other generators", generators, 128, LARGE)
     yield from _rows("statistics", features.statistics(), 128, LARGE)
     yield from _rows("tp.scaling", features.scaling(), 16, LARGE)
     yield from _rows("named estimators", features.estimators(), 128, LARGE)
