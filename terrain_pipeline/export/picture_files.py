@@ -1,5 +1,6 @@
 """Shaded reliefs as PNG or JPEG."""
 
+import zlib
 from pathlib import Path
 
 import xarray as xr
@@ -18,7 +19,7 @@ def write_picture(elevation: xr.DataArray, path: Path, style: Style) -> None:
         exaggeration=style.exaggeration,
     )
     if path.suffix.lower() == ".png":
-        picture.save(path, compress_level=1)
+        picture.save(path, compress_type=zlib.Z_RLE)  # shading has few longer repeats to find
         return
     page = Image.new("RGB", picture.size, "white")
     page.paste(picture, mask=picture if picture.has_transparency_data else None)
