@@ -86,7 +86,7 @@ def _box_means(out: Heights, values: Heights, radius: int, sums: NDArray[np.floa
             left, right = max(j - radius, 0), min(j + radius + 1, columns)
             total = (bottom[right, 0] - bottom[left, 0]) - (top[right, 0] - top[left, 0])
             count = (bottom[right, 1] - bottom[left, 1]) - (top[right, 1] - top[left, 1])
-            out[i, j] = total / count
+            out[i, j] = total / count if count else np.nan
 
 
 @kernel

@@ -67,3 +67,11 @@ def test_massifs_are_stretched_along_their_azimuth(azimuth, along):
         return bends[1:-1, 1:-1].std()
 
     assert roughness((along[1], -along[0])) / roughness(along) == pytest.approx(2**0.6, rel=0.06)
+
+
+def test_blurring_skips_voids_and_is_void_deep_inside_them():
+    z = np.random.default_rng(0).lognormal(0, 8, (40, 40)).astype(np.float32)
+    z[10:30, 10:30] = np.nan
+    means = blurred(z, 2)
+    assert np.isnan(means[12:28, 12:28]).all()
+    assert means[10, 10] == pytest.approx(np.nanmean(z[8:13, 8:13]), rel=1e-3)
