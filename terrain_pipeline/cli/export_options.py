@@ -12,6 +12,7 @@ from terrain_pipeline.cli.output import show
 
 OUTPUT_HELP = (
     "The file, by its extension: .png or .jpg (a shaded relief), .tif, .nc, .npy, .zarr, .r16, "
+    ".raw, "
     ".glb, .gltf, .obj or .stl; for a profile .png, .svg, .pdf, .csv, .nc, .npy or .zarr. "
     "A name such as 'h{hurst}_{seed}.tif' gives each tile a file."
 )

@@ -72,6 +72,8 @@ def measure_surface(elevation: xr.DataArray, request: Request) -> None:
     curve = scaling[["local_hurst"]].isel(scale=slice(1, None, 2))
     show(result | _labelled(measured[shown]) | {"scaling": _labelled(single.merge(curve))}, False)
     print(f"\n{_verdict(scaling, request.scales is not None)}")
+    if "power_law" in shown and not measured["power_law"] and "hurst_estimate" in shown:
+        print("The first hurst_estimate is of the finest lags only, which follow no power law.")
     if stored > cells:
         print(
             f"Constant areas such as sea, and their edges, are left out: "

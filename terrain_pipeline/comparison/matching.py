@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import xarray as xr
 from scipy.optimize import brentq
 
 from terrain_pipeline.comparison.ground import Ground
@@ -16,6 +17,7 @@ from terrain_pipeline.statistics.scaling import scaling
 Parameters = dict[str, Any]
 
 HURST_RANGE = (0.01, 0.99)
+_SAMPLES = 2**19
 _SIZE, _SEEDS = 1025, 3
 _LONGEST_FIRST_LAG, _LONGEST_LAG = 8, 128
 
@@ -25,13 +27,36 @@ def _axis_mean(spacing: tuple[float, ...], hurst: float) -> float:
     return math.cosh(hurst * math.log(spacing[0] / spacing[-1]))
 
 
+def _growth(elevation: xr.DataArray, lag: int) -> float:
+    """How much the mean squared height difference grows from `lag` cells to twice as many."""
+    step = min(math.ceil(math.sqrt(elevation.size / _SAMPLES)), min(elevation.shape[-2:]) // 4)
+    rows, columns = (n - 2 * lag for n in elevation.shape[-2:])
+
+    def shifted(down: int, across: int) -> xr.Variable:
+        y, x = slice(down, down + rows, step or 1), slice(across, across + columns, step or 1)
+        return elevation.variable[..., y, x].astype(np.float64)
+
+    here, growths = shifted(0, 0), {}
+    for axis, (down, across) in {"y": (lag, 0), "x": (0, lag)}.items():
+        near, far = shifted(down, across), shifted(2 * down, 2 * across)
+        growths[axis] = ((far - here) ** 2 - ((near - here) ** 2 + (far - near) ** 2) / 2).mean()
+    return float(xr.Dataset(growths).compute().to_dataarray().mean())
+
+
 def by_theory(ground: Ground, law: PowerLaw, name: str, options: Mapping[str, Any]) -> Parameters:
-    """For true fBm, whose mean squared second difference is (4 - 4^H) times that of the first."""
+    """For true fBm: the real RMS height difference, and so the slopes, at the range's finest scale.
+
+    The mean squared first difference is a third of the second plus a third of its own growth over
+    an octave. The law gives the former free of the sensor, and the sensor cancels in the latter.
+    """
     if options:
         return by_trial(ground, law, name, options)
     hurst = min(max(law.hurst, HURST_RANGE[0]), HURST_RANGE[1])
-    first = law.structure / (4 - 4**hurst) / _axis_mean(ground.spacing, hurst)
-    relief = math.sqrt(first) * (law.scale_max / law.length) ** hurst
+    cell = math.sqrt(math.prod(ground.spacing))
+    lag = max(1, round(law.scale_min / cell))
+    first = (law.at(lag * cell) + max(0, _growth(ground.elevation, lag))) / 3
+    first /= _axis_mean(ground.spacing, hurst)
+    relief = math.sqrt(first) * (law.scale_max / (lag * cell)) ** hurst
     return {"hurst": hurst, "relief": relief, "relief_length": law.scale_max}
 
 

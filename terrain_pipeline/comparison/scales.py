@@ -15,7 +15,6 @@ from terrain_pipeline.statistics.scaling import scaling
 _KNOWN_WITHIN = 0.1
 # Where H drifts throughout, a fit takes this many steps of half an octave: three octaves.
 _DRIFTING_STEPS = 5
-_STRAIGHT = 0.02
 _STACK_PIXELS, _STACK_TILES = 2**23, 64
 
 
@@ -39,7 +38,7 @@ def scaling_of(ground: Ground) -> xr.Dataset:
     """`scaling` of a surface, or that of a stack with its tiles pooled."""
     elevation = ground.elevation
     if math.prod(elevation.shape[:-2]) == 1:
-        return _plainest(scaling(elevation.squeeze(elevation.dims[:-2], drop=True)).compute())
+        return scaling(elevation.squeeze(elevation.dims[:-2], drop=True)).compute()
     side = min(elevation.shape[-2:])
     tiles = sample_windows(elevation, side, max(2, min(_STACK_TILES, _STACK_PIXELS // side**2)))
     if not len(tiles):
@@ -50,24 +49,6 @@ def scaling_of(ground: Ground) -> xr.Dataset:
     pooled["local_error"] = pooled["local_error"] / math.sqrt(len(tiles))
     agreed = (each["regime"] == "fractal").mean() > 0.5
     return pooled.assign(regime="fractal" if agreed else "curved")
-
-
-def _plainest(found: xr.Dataset) -> xr.Dataset:
-    """Without the sensor, where the finest octaves are straight as they are.
-
-    At a low H, a sensor's noise looks much like the terrain, and allowing for it only adds error.
-    """
-    finest = found["apparent_hurst"].values[:_DRIFTING_STEPS]
-    sensed = found["sensor_blur"] > 0 or found["sensor_noise"] > 0
-    if not (sensed and found["regime"] == "fractal" and np.ptp(finest) < _STRAIGHT):
-        return found
-    return found.assign(
-        hurst_estimate=finest.mean(),
-        scale_min=found["distance"].values[0],
-        local_hurst=found["apparent_hurst"],
-        sensor_blur=0.0,
-        sensor_noise=0.0,
-    )
 
 
 def power_law(found: xr.Dataset) -> PowerLaw:

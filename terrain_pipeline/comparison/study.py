@@ -93,7 +93,10 @@ def study(ground: Ground, window: int, generator: str, candidates: Iterable[Cand
     try:
         check_enough(found.real.windows, "the real terrain")
     except TooFewWindows as error:
-        found.obstacles.append(f"Nothing was compared, since there are {error}.")
+        found.obstacles.append(
+            f"Nothing was compared, since there are {error}. "
+            "In a sweep that is published, another window needs replace: true."
+        )
         return found
 
     if found.fitted:

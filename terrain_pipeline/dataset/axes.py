@@ -62,6 +62,8 @@ def _hurst(value: Any) -> Uniform | tuple[float, ...]:
         if "uniform" in map(lower_case, value):
             return Uniform.parse(value)
         value = Steps.parse(value).values()
+    elif isinstance(value, str):
+        value = value.split(",")
     # Rounding turns the 0.30000000000000004 of a computed list into the 0.3 that users select.
     values = tuple(round(x, 12) + 0.0 for x in checked(tuple[Number, ...], as_list(value)))
     check_distinct(values)

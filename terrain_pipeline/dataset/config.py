@@ -145,6 +145,8 @@ class Config(Geometry):
     def _fits_are_possible(self) -> Self:
         sources = [entry["fit"] for entry in self.generators if "fit" in entry]
         for source in sources:
+            if not self.real:
+                raise ValueError(f"generators: fit takes a label: list {source!r} under real first")
             if source not in self.real:
                 raise ValueError(f"generators: fit: {unknown('real terrain', source, self.real)}")
         if not sources and not self.hurst:

@@ -183,9 +183,12 @@ class Folder:
 
     def check_documents(self) -> None:
         for name in DOCUMENTS:
-            path = self.path / name
-            if os.path.lexists(path) and not (path.is_file() and self._mark(name, path).exists()):
-                raise foreign(path)
+            if os.path.lexists(self.path / name) and not self.is_ours(name):
+                raise foreign(self.path / name)
+
+    def is_ours(self, name: str) -> bool:
+        """Whether the document is there, just as the pipeline wrote it."""
+        return (self.path / name).is_file() and self._mark(name, self.path / name).exists()
 
     def _mark(self, name: str, content: Path) -> Path:
         return self.written / f"{name}.{_content_hash(content)}"

@@ -18,7 +18,7 @@ def check_nothing_is_lost(plan: Plan, store: Store | None, real: Tables | None) 
 def _refusal(loss: str, store: Tables) -> ValueError:
     return ValueError(
         f"{loss}, which would drop or change tiles of {store.path}: "
-        "set replace: true to allow that, or choose another name"
+        "keep them in the config, choose another name, or set replace: true to allow that"
     )
 
 
@@ -44,7 +44,7 @@ def _loss(plan: Plan, store: Store) -> str | None:
     for places in slices(len(old.seeds), 2**20):
         seeds = old.seeds[places]
         if (lost := seeds[new.seeds.positions(seeds) < 0]).size:
-            return f"seeds: {lost[0]} is left out"
+            return f"seeds: {lost[0]} is left out, of the {len(old.seeds):,} that the dataset has"
     if store.config["splits"] != plan.resolved["splits"]:
         return _changed("splits", store.config["splits"], plan.resolved["splits"])
     if store.config["store_elevation"] and not plan.config.store_elevation:

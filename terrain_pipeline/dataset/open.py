@@ -1,9 +1,14 @@
 """A published dataset in xarray."""
 
 import os
+from dataclasses import dataclass
 from typing import Any
 
+import dask.array
+import numpy as np
 import xarray as xr
+from dask.base import tokenize
+from numpy.typing import NDArray
 from zarr.core.buffer import Buffer
 from zarr.storage import LocalStore
 
@@ -22,18 +27,53 @@ class _WholeStore(LocalStore):
         return data
 
 
+@dataclass(frozen=True)
+class _Checked:
+    """A lazy variable whose failed checksum is an `OSError` that says where."""
+
+    variable: xr.Variable
+    where: str
+
+    def __getitem__(self, key: Any) -> NDArray[Any]:
+        try:
+            return self.variable[key].values
+        except ValueError as error:
+            if "checksum" not in str(error):
+                raise
+            raise OSError(f"{self.where} is damaged: see terrain verify") from None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.variable.shape
+
+    @property
+    def ndim(self) -> int:
+        return self.variable.ndim
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self.variable.dtype)
+
+
 def open_dataset(path: str | os.PathLike[str]) -> xr.Dataset:
     """The dataset in a run's folder, or at a ``terrain.zarr`` or ``real.zarr``, read lazily.
 
-    Reading from a missing file, which plain Zarr would fill with NaN, is an error. So is reading
+    Reading from a missing file, which plain Zarr would fill with NaN, is an `OSError`. So is reading
     a flipped bit.
     """
     tables = Tables(path)
     dataset: xr.Dataset = xr.open_zarr(
         _WholeStore(tables.path.resolve(), read_only=True), chunks=None, zarr_format=3
     )
-    for name in list(dataset.data_vars):
-        # A dask chunk is a file. Zarr's own chunks, within a shard, would make a task of each tile.
-        shape = tables.chunk_shape(str(name))
-        dataset[name] = dataset[name].chunk(dict(zip(dataset[name].dims, shape, strict=True)))
+    token = tables.path.resolve(), tables.provenance["checksum"]
+    for name, array in list(dataset.data_vars.items()):
+        lazy = dask.array.from_array(
+            _Checked(array.variable, f"{name} in {tables.path}"),
+            # A dask chunk is a file. Zarr's own, within a shard, would make a task of each tile.
+            chunks=tuple(max(1, n) for n in tables.chunk_shape(str(name))),
+            name=f"{name}-{tokenize(token)}",
+            fancy=False,
+            meta=np.empty((0,) * array.ndim, array.dtype),
+        )
+        dataset[name] = array.variable.copy(deep=False, data=lazy)
     return dataset

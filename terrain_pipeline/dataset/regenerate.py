@@ -23,9 +23,7 @@ from terrain_pipeline.threads import spread
 
 def _plan(store: Store) -> Plan:
     if sealed(store.provenance) != store.provenance:
-        raise OSError(
-            f"the provenance of {store.path} is damaged: run its config to mend it"
-        )
+        raise OSError(f"the provenance of {store.path} is damaged: run its config to mend it")
     plan = Plan.of(store.provenance)
     if any(store.provenance["recipes"][label] != each for label, each in plan.recipes.items()):
         raise _outdated(plan, store)

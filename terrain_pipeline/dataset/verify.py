@@ -8,6 +8,7 @@ from itertools import product
 
 import numpy as np
 
+from terrain_pipeline.dataset.folder import REAL_NAME, Folder
 from terrain_pipeline.dataset.layout import Layout, Series, chunk_key
 from terrain_pipeline.dataset.provenance import sealed
 from terrain_pipeline.dataset.shards import damaged_slots
@@ -42,6 +43,21 @@ def verify(store: Tables) -> Damage:
         store.arrays = arrays
     if "elevation" in arrays:
         _check_shards(store, damage)
+    return damage
+
+
+def verify_beside(store: Tables) -> Damage:
+    """What is wrong with the real terrain and the CSV in the folder of a sweep's store."""
+    folder, damage = Folder(store.path.parent), Damage()
+    if store.config.get("real"):
+        try:
+            damage = verify(Tables(folder.real.path))
+            damage.files = {f"{REAL_NAME}/{key}": cause for key, cause in damage.files.items()}
+        except OSError:
+            damage.files[REAL_NAME] = f"it is missing, or its {METADATA} is damaged"
+    table = "statistics.csv"
+    if any(folder.written.glob(f"{table}.*")) and not folder.is_ours(table):
+        damage.files[table] = "it is missing, or was edited"
     return damage
 
 

@@ -157,7 +157,10 @@ def _band(dataset: Any, name: str, encoding: str | None, layer: str | int | None
             "give encoding as terrarium or terrain-rgb"
         )
     if len(bands) > 1:
-        raise ValueError(f"{name} has {len(bands)} bands: choose one by its number with layer")
+        raise ValueError(
+            f"{name} has {len(bands)} bands: choose one by its number with layer, or keep a stack "
+            "of tiles in a .zarr"
+        )
     return int(bands[0])
 
 

@@ -25,6 +25,11 @@ def _is_sample(location: str) -> bool:
     return location.lower().startswith(arrays.SAMPLE)
 
 
+def _is_exported_raw(location: str) -> bool:
+    """Unity's name for ``.r16``, which ENVI's rasters have too."""
+    return location.lower().endswith(".raw") and sidecar_path(Path(location)).is_file()
+
+
 def _locations(options: DemOptions) -> list[str]:
     if product := copernicus_product(options):
         return list(map(str, copernicus.fetch_tiles(product, options)))
@@ -46,7 +51,7 @@ def source_files(options: DemOptions) -> list[Path]:
             files += sorted(Path(location).rglob("*"))
         elif not is_url(location):
             files += [Path(location), sidecar_path(Path(location))]
-            if not location.lower().endswith(_BARE):
+            if not (location.lower().endswith(_BARE) or _is_exported_raw(location)):
                 from terrain_pipeline.dem.gdal import companions
 
                 files += companions(location)
@@ -82,7 +87,7 @@ def _open(location: str, options: DemOptions) -> Raster:
 
     if name.lower().endswith(".npy"):
         raster = arrays.open_npy(path, voids)
-    elif name.lower().endswith(".r16"):
+    elif name.lower().endswith(".r16") or _is_exported_raw(location):
         raster = arrays.open_r16(path, voids, sidecar.shape if sidecar else None)
     else:
         from terrain_pipeline.dem.gdal import open_raster

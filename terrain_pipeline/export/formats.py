@@ -60,7 +60,7 @@ SURFACE_FORMATS = {
     **dict.fromkeys((".png", ".jpg", ".jpeg"), _PICTURE),
     **dict.fromkeys((".tif", ".tiff"), _GEOTIFF),
     **_ARRAYS,
-    ".r16": _heightmap("write_r16"),
+    **dict.fromkeys((".r16", ".raw"), _heightmap("write_r16")),
     ".glb": _mesh("write_gltf", 52, "sea_level"),
     ".gltf": _mesh("write_gltf", 70, "sea_level"),
     ".obj": _mesh("write_obj", 80),

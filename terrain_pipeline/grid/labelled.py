@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import os
+
 import numpy as np
 import pandas as pd  # type: ignore[import-untyped, unused-ignore]
 import xarray as xr
@@ -79,6 +81,8 @@ def _north_up(elevation: xr.DataArray) -> xr.DataArray:
 
 
 def _label(elevation: ArrayLike) -> xr.DataArray:
+    if isinstance(elevation, str | os.PathLike):
+        raise ValueError(f"heights must be an array: read {elevation} with tp.read_dem first")
     array: Any = elevation if hasattr(elevation, "dask") else np.asanyarray(elevation)
     if array.ndim == 0:
         raise ValueError("heights must be an array, not a single value")

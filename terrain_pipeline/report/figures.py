@@ -99,6 +99,8 @@ def surfaces(heights: Mapping[str, NDArray[Any]], spacing: Sequence[float]) -> F
     low, high = (float(pick.reduce(list(meshes.values()), None)) for pick in (np.fmin, np.fmax))
     width, span = float(max(north[-1], east[-1])), max(high - low, 1e-9)
     exaggeration = float(f"{0.16 * width / span:.1g}")
+    if span < width:  # only synthetic terrain is too tall to show as it is
+        exaggeration = max(exaggeration, 1.0)
     unit, metres = ("km", 1000) if width > 3000 else ("m", 1)
     mesh_spacing = (steps * spacing).tolist()
     first = (len(meshes) - 1) // 2

@@ -26,6 +26,8 @@ _MODEL_ERRORS = (0, 0.003)
 # this, a wide blur would explain away any terrain that curves. Filters with sharp edges read high.
 _BELOW, _ABOVE = 0.1, 0.4
 _SPAN = 8
+# The range of local H over the finest three octaves below which no sensor is looked for.
+_STRAIGHT = 0.012
 # The log amplitude, H, the blur in cells, and the noise as a share of the amplitude.
 _LOWEST, _GUESS, _HIGHEST = np.array([[-50, 0.02, 1e-3, 0], [0, 0.5, 0.5, 0.1], [50, 1.9, 2, 1e4]])
 _ASYMPTOTIC = 200.0
@@ -131,6 +133,9 @@ def _line_misfit(lags: Integers, values: Floats, covariance: Floats) -> float:
 def find_sensor(lags: Integers, values: Floats, covariance: Floats, ndim: int) -> Sensor | None:
     """The simplest account of the finest lags of the structure function `values`, if any."""
     if not {1, 2, 3, 4, 6, 8} <= set(lags.tolist()):
+        return None
+    # At a low H, noise looks much like the terrain, so a trace of a bend is no evidence of it.
+    if np.ptp(np.diff(np.log(values[np.isin(lags, (1, 2, 4, 8))]))) / math.log(4) < _STRAIGHT:
         return None
     straight, gain = _line_misfit(lags, values, covariance), chdtri(1, 0.005)
     if straight < gain:  # even a perfect fit of a sensor would gain too little on the line

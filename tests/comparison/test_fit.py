@@ -11,7 +11,7 @@ def slope(tiles):
     return float(tp.measure(tiles, "slope_mean").slope_mean.mean())
 
 
-@pytest.mark.parametrize(("hurst", "spacing"), [(0.2, 30), (0.5, (90, 45)), (0.8, 2)])
+@pytest.mark.parametrize(("hurst", "spacing"), [(0.2, 30), (0.5, (90, 45)), (0.8, 2), (0.9, 9)])
 def test_a_fit_to_fbm_recovers_its_h_and_its_slopes_at_any_size(hurst, spacing):
     real = tp.generate("fbm", size=1025, hurst=hurst, seed=5, spacing=spacing)
     fitted = json.loads(json.dumps(tp.fit(real, "fbm")))

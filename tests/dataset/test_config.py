@@ -35,6 +35,7 @@ def load(tmp_path, content, **overrides):
 
 def test_steps_include_their_stop_and_are_the_floats_that_users_type(tmp_path):
     assert load(tmp_path, CLEAN).hurst == (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+    assert Config.parse(SMALL | {"hurst": "0.1, 0.3"}).hurst == (0.1, 0.3)
     assert Config.parse(SMALL | {"hurst": np.arange(1, 4) * 0.1}).hurst == (0.1, 0.2, 0.3)
 
 

@@ -1,5 +1,6 @@
 """Real terrain as a sweep's input."""
 
+import shutil
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -11,6 +12,7 @@ import terrain_pipeline as tp
 from terrain_pipeline.dataset import inputs
 from terrain_pipeline.dataset.config import Config
 from terrain_pipeline.dataset.store import Store, Tables
+from terrain_pipeline.dataset.verify import verify_beside
 from terrain_pipeline.dem.options import DemOptions
 from terrain_pipeline.report.card import write_card
 from tests.sweeps import execute, files, sweep
@@ -50,6 +52,17 @@ def test_damaged_real_terrain_is_reported_and_a_run_mends_it(tmp_path):
     assert failed.returncode == 1
     assert "real.zarr/elevation/c.0.0.0" in failed.stdout
     assert files(sweep(tmp_path, real=real).folder.real.path) == whole
+
+
+def test_a_folder_with_no_real_terrain_or_an_edited_table_is_not_whole(tmp_path):
+    folder = sweep(tmp_path, real={"hill": source(tmp_path / "a.npy")}).folder
+    folder.runs.mkdir(parents=True)
+    with folder.document("statistics.csv") as path:
+        path.write_text("hurst\n0.3\n")
+    assert not verify_beside(Store(folder.path))
+    (folder.path / "statistics.csv").write_text("hurst\n0.8\n")
+    shutil.rmtree(folder.real.path)
+    assert set(verify_beside(Store(folder.path)).files) == {"real.zarr", "statistics.csv"}
 
 
 def test_a_remote_file_that_changes_is_another_input(tmp_path):

@@ -130,3 +130,10 @@ def test_any_raster_gets_a_consistent_answer(rows, columns, seed, voids, blur):
 def test_a_range_with_no_octave_is_refused(exact, scales):
     with pytest.raises(ValueError, match="scales"):
         tp.scaling(exact, scales)
+
+
+@pytest.mark.parametrize("hurst", [0.05, 0.1])
+def test_rough_terrain_is_not_taken_for_noise(hurst):
+    found = tp.scaling(tp.generate("fbm", size=1025, hurst=hurst, seed=range(1000, 1004)))
+    assert not found.sensor_noise.any()
+    np.testing.assert_allclose(found.hurst_estimate, hurst, atol=0.01)

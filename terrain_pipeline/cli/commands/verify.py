@@ -51,13 +51,9 @@ def verify(
         count = 0 if left else count
         if count:
             left = checks.Damage(tiles=remaking.regenerate(Store(dataset), count))
-    real = Path(dataset) / "real.zarr"
-    if real.is_dir():
-        beside = checks.verify(Tables(real))
-        left = checks.Damage(
-            left.files | {f"real.zarr/{key}": cause for key, cause in beside.files.items()},
-            left.tiles | beside.tiles,
-        )
+    if store.path != dataset.expanduser():  # a run's whole folder
+        beside = checks.verify_beside(store)
+        left = checks.Damage(left.files | beside.files, left.tiles | beside.tiles)
     repaired = sorted(found.files.keys() - left.files.keys())
 
     if as_json:
@@ -69,6 +65,6 @@ def verify(
         _print_causes("tile", left.tiles)
         again = f", and {count:,} came out the same when made again" if count else ""
         whole = f"is whole: {tiles:,} tiles match their checksums{again}."
-        advice = "--repair rebuilds a sweep's files, and a run of its config rebuilds real.zarr."
+        advice = "--repair rebuilds terrain.zarr's files, and a run of its config the others."
         print(dataset, f"is NOT what it claims. {advice * bool(left.files)}" if left else whole)
     raise typer.Exit(1 if left else 0)
