@@ -1,5 +1,7 @@
 """The entry point. Commands import their numerical libraries only when they run."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
@@ -41,6 +43,8 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
+    # Searching numba's and xarray's objects for cycles would take half a second at exit.
+    atexit.register(gc.freeze)
     try:
         application()(prog_name="terrain")
     except (ValueError, OSError) as error:

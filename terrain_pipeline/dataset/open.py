@@ -58,8 +58,8 @@ class _Checked:
 def open_dataset(path: str | os.PathLike[str]) -> xr.Dataset:
     """The dataset in a run's folder, or at a ``terrain.zarr`` or ``real.zarr``, read lazily.
 
-    Reading from a missing file, which plain Zarr would fill with NaN, is an `OSError`. So is reading
-    a flipped bit.
+    Reading from a missing file, which plain Zarr would fill with NaN, is an `OSError`. So is
+    reading a flipped bit.
     """
     tables = Tables(path)
     dataset: xr.Dataset = xr.open_zarr(

@@ -1,9 +1,8 @@
 """Bring any array of heights to the form that the public functions work on."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
-
-import os
 
 import numpy as np
 import pandas as pd  # type: ignore[import-untyped, unused-ignore]

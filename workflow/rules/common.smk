@@ -1,5 +1,6 @@
 import atexit
 import errno
+import gc
 import re
 import sys
 from contextlib import contextmanager
@@ -37,6 +38,7 @@ def without_frames(record):
 
 
 logger.addFilter(without_frames)
+atexit.register(gc.freeze)  # spares half a second of searching for cycles
 
 
 def requested_run():

@@ -1,0 +1,112 @@
+"""Write docs/reference/ and config/schema.json from the code: python docs/scripts/reference.py"""
+
+import inspect
+import json
+import re
+from pathlib import Path
+
+import typer
+from pydantic import BaseModel
+
+import terrain_pipeline as tp
+from terrain_pipeline.cli.main import application
+from terrain_pipeline.dataset.config import Config
+from terrain_pipeline.dem.options import DemOptions
+from terrain_pipeline.generators.catalogue import GENERATORS, generator_class
+
+ROOT = Path(__file__).parents[2]
+NOTICE = "<!-- Written by docs/scripts/reference.py -->\n\n"
+
+
+def prose(thing):
+    return inspect.getdoc(thing).replace("``", "`")
+
+
+def fields(model, skip=()):
+    model.model_rebuild()
+    rows = []
+    for name, field in sorted(model.model_fields.items(), key=lambda i: not i[1].is_required()):
+        if name in skip:
+            continue
+        default = field.get_default(call_default_factory=True)
+        if isinstance(default, BaseModel):
+            default = default.model_dump()
+        elif isinstance(default, tuple) and len(default) == 1:
+            default = default[0]
+        shown = "required" if field.is_required() else f"`{json.dumps(default)}`".replace('"', "")
+        rows.append(f"| `{name}` | {shown} | {' '.join(field.description.split())} |\n")
+    return "| Key | Default | |\n|---|---|---|\n" + "".join(rows) if rows else "No options.\n"
+
+
+def config_page():
+    page = f"# Config reference\n\n{fields(Config)}\n## Real terrain\n\n{fields(DemOptions)}"
+    page += "\n## Generators\n\nThese are also the keyword arguments of `tp.generate`.\n"
+    for name in GENERATORS:
+        model = generator_class(name)
+        page += f"\n### {name}\n\n{prose(model)}\n\n{fields(model)}"
+    return page
+
+
+def cli_page():
+    group = typer.main.get_command(application())
+    page = "# Command reference\n"
+    for name, command in group.commands.items():
+        context = typer.Context(command, info_name=f"terrain {name}", terminal_width=96)
+        page += f"\n## terrain {name}\n\n```text\n{command.get_help(context)}\n```\n"
+    return page
+
+
+def signature(name, function):
+    parameters = [
+        each.replace(annotation=each.empty)
+        for each in inspect.signature(function).parameters.values()
+        if each.name != "self"
+    ]
+    return f"`{name}{inspect.Signature(parameters)}`"
+
+
+def api_page():
+    page = "# API reference\n\nEverything is at the top of the package: `import terrain_pipeline as tp`.\n"
+    for name in tp.__all__:
+        thing = getattr(tp, name)
+        page += f"\n## tp.{name}\n\n{signature(name, thing)}\n\n{prose(thing)}\n"
+        for method, function in vars(thing).items() if inspect.isclass(thing) else ():
+            if inspect.isfunction(function) and not method.startswith("_") and function.__doc__:
+                page += (
+                    f"\n### {name}.{method}\n\n{signature(method, function)}\n\n{prose(function)}\n"
+                )
+    return page
+
+
+def schema():
+    """The config as users may write it, where pydantic knows only the form that it resolves to."""
+    whole = Config.model_json_schema()
+    keys, definitions = whole["properties"], whole["$defs"]
+    text = {"type": "string"}
+    entries = [{"enum": list(GENERATORS)}]
+    for name in GENERATORS:
+        options = generator_class(name).model_json_schema()
+        definitions |= options.pop("$defs", {})
+        options["properties"] |= {"name": {"const": name}, "label": text, "fit": text}
+        entries.append(options | {"required": ["name"]})
+    definitions["Generator"] = {"anyOf": entries}
+    keys["generators"]["items"] = {"$ref": "#/$defs/Generator"}
+    keys["real"]["additionalProperties"] = {
+        "anyOf": [{"type": ["string", "array"]}, keys["real"]["additionalProperties"]]
+    }
+    for key in ("generators", "size", "spacing"):  # a bare value stands for a list of one
+        items = keys[key].pop("items")
+        del keys[key]["type"]
+        keys[key]["anyOf"] = [items, {"type": "array", "items": items}]
+    return re.sub(r"(?<=\S)\\n(?=\S)", " ", json.dumps(whole, indent=1)) + "\n"
+
+
+def contents():
+    pages = {"config": config_page(), "cli": cli_page(), "api": api_page()}
+    found = {ROOT / f"docs/reference/{name}.md": NOTICE + page for name, page in pages.items()}
+    return found | {ROOT / "config/schema.json": schema()}
+
+
+if __name__ == "__main__":
+    for path, text in contents().items():
+        path.write_text(text)

@@ -1,0 +1,85 @@
+"""The docs are true: their code runs, their links lead somewhere, their references are current."""
+
+import re
+import runpy
+import shlex
+import shutil
+import sys
+
+import jsonschema
+import matplotlib
+import pytest
+import yaml
+
+from terrain_pipeline.cli.main import main
+from tests.sweeps import ROOT, execute
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r"^```(python|sh|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    execute("snakemake", "--snakefile", ROOT / "Snakefile", "--cores", 16, cwd=folder)
+    return folder / "results"
+
+
+def terrain(words, folder, monkeypatch):
+    if words[1] == "run":  # Snakemake expects a process to itself
+        execute(*words, cwd=folder)
+        return
+    monkeypatch.setattr(sys, "argv", words)
+    with pytest.raises(SystemExit) as ended:
+        main()
+    assert not ended.value.code
+
+
+def run_page(page, folder, monkeypatch):
+    matplotlib.use("agg")
+    monkeypatch.chdir(folder)
+    names, ran = {"__name__": "__main__"}, 0
+    for language, code in BLOCK.findall(page.read_text()):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), names)
+        elif language == "yaml" and "name" in (config := yaml.safe_load(code)):
+            (folder / f"{config['name']}.yaml").write_text(code)
+        elif language == "sh":
+            for line in code.replace("\\\n", " ").splitlines():
+                if line.startswith("terrain "):
+                    terrain(shlex.split(line, comments=True), folder, monkeypatch)
+        ran += 1
+    return ran
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
+)
+def test_the_code_of_a_page_runs(page, demo, tmp_path, monkeypatch):
+    shutil.copytree(demo, tmp_path / "results")
+    assert run_page(page, tmp_path, monkeypatch)
+
+
+def test_the_code_of_the_dataset_card_runs(demo, monkeypatch):
+    assert run_page(demo / "demo/README.md", demo / "demo", monkeypatch) == 2
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_references_are_those_of_the_code():
+    contents = runpy.run_path(ROOT / "docs/scripts/reference.py")["contents"]()
+    stale = [path.name for path, text in contents.items() if path.read_text() != text]
+    assert not stale, "run docs/scripts/reference.py"
+
+
+def test_the_schema_accepts_the_shipped_configs_and_refuses_a_wrong_option():
+    schema = yaml.safe_load((ROOT / "config/schema.json").read_text())
+    for path in (ROOT / "config").rglob("*.yaml"):
+        config = yaml.safe_load(path.read_text())
+        jsonschema.validate(config, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(config | {"generators": [{"name": "perlin", "octave": 3}]}, schema)
