@@ -57,7 +57,9 @@ def _fit(config: Config, entry: dict[str, Any], path: Path) -> None:
 
     source = config.real[entry["fit"]]
     check_readable(config.real)
-    fitted = fit(read_dem(**dict(source)), entry["name"], **options_of(entry))
+    # All of a landscape's options are fitted, and the user's then take their place.
+    kept = {} if entry["name"] == "landscape" else options_of(entry)
+    fitted = fit(read_dem(**dict(source)), entry["name"], **kept)
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path, path.parent) as temporary:
         temporary.write_text(json.dumps(fitted))
