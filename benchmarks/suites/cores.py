@@ -78,8 +78,11 @@ def rows() -> Iterator[Row]:
         share = seconds_with_the_gil(folder) / building
     parallel = building * LONG / SAMPLED
     serial = start_up + (after - base) * LONG / SAMPLED
-    projected = serial + parallel / speed_up(share, CORES)
-    job = "Sweep of a million `fbm` tiles of 257, projected"
+    whole, job = serial + parallel, "Projected sweep of a million `fbm` tiles of 257"
     yield Row(f"{job}: holding the GIL", share * parallel, "all of a worker's time", parallel)
-    yield Row(f"{job}: serial", serial, "the whole run on one core", serial + parallel)
-    yield Row(f"{job}: {CORES} cores", projected, "one core", serial + parallel, 12)
+    yield Row(f"{job}: serial", serial, "the whole run on one core", whole)
+    threads = serial + parallel / speed_up(share, CORES)
+    yield Row(f"{job}: {CORES} threads, not chosen", threads, "one core", whole)
+    # A worker process starts in less time than the whole command takes for one tile.
+    processes = serial + start_up + parallel / CORES
+    yield Row(f"{job}: {CORES} processes", processes, "one core", whole, 12)

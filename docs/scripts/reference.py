@@ -66,7 +66,7 @@ def signature(name, function):
 
 
 def api_page():
-    page = "# API reference\n\nEverything is at the top of the package: `import terrain_pipeline as tp`.\n"
+    page = "# API reference\n\nAfter `import terrain_pipeline as tp`:\n"
     for name in tp.__all__:
         thing = getattr(tp, name)
         page += f"\n## tp.{name}\n\n{signature(name, thing)}\n\n{prose(thing)}\n"

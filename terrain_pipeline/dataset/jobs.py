@@ -2,17 +2,16 @@
 
 import json
 from collections.abc import Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor
 from functools import lru_cache, partial
 from pathlib import Path
 
-import psutil
-
 from terrain_pipeline.dataset.folder import Folder
-from terrain_pipeline.dataset.parts import BATCH_PIXELS, build_part
+from terrain_pipeline.dataset.parts import build_part
 from terrain_pipeline.dataset.plan import Block, BlockName, Part, Plan
 from terrain_pipeline.dataset.reuse import Reuse
 from terrain_pipeline.dataset.store import Store
+from terrain_pipeline.dataset.workers import Pool, start_pool
 from terrain_pipeline.threads import one_thread, usable_cores
 
 _PLAN_FILE = "plan.json"
@@ -20,10 +19,6 @@ _PLAN_FILE = "plan.json"
 # the folders of outputs, never brings it back: so a job that outlives its run can place nothing.
 SCRATCH = "scratch"
 
-# Bounds that hold for the costliest generator with all the statistics.
-_PROCESS_BYTES = 600 * 2**20
-_WORKING_BYTES_PER_PIXEL = 160
-_SECONDS_PER_PIXEL = 5e-7
 _CONNECT_SECONDS = 15
 
 Report = Callable[[Part, int], None]
@@ -55,41 +50,26 @@ def _task(run: Path, part: Part) -> tuple[Part, int]:
         return part, build_part(*thaw(run), run / SCRATCH, part)
 
 
-def _worker_bytes(plan: Plan) -> int:
-    return _WORKING_BYTES_PER_PIXEL * max(plan.geometry.pixels, BATCH_PIXELS)
+def build_on_pool(run: Path, block: Block, pool: Pool, report: Report) -> None:
+    from dask.local import get_async
 
+    def finished(key: str, result: tuple[Part, int], *_: object) -> None:
+        report(*result)
 
-def affordable_workers(plan: Plan, cores: int) -> int:
-    """As many as there are cores, unless the tiles are too large for the memory."""
-    return max(1, min(cores, psutil.virtual_memory().available // _worker_bytes(plan)))
-
-
-def memory_mb(plan: Plan, threads: int) -> int:
-    """What to ask of a cluster for one job."""
-    return (_PROCESS_BYTES + threads * _worker_bytes(plan)) // 10**6
-
-
-def runtime_minutes(plan: Plan, name: BlockName, threads: int) -> int:
-    """What to ask of a cluster for one job. A job that is cut off keeps its finished parts."""
-    rounds = -(-len(plan.blocks[name].shards) // threads)
-    tiles = min(plan.layout.shard_tiles, len(plan.layout.seeds))
-    return 5 + int(rounds * tiles * max(plan.geometry.pixels, 1024) * _SECONDS_PER_PIXEL / 60)
-
-
-def build_on_threads(run: Path, block: Block, pool: Executor, report: Report) -> None:
-    import dask.threaded
-
-    def task(part: Part) -> None:
-        report(*_task(run, part))
-
-    graph = {f"part-{part.shard}": (partial(task, part),) for part in block.parts()}
-    dask.threaded.get(graph, list(graph), pool=pool)
+    graph = {f"part-{part.shard}": (partial(_task, run, part),) for part in block.parts()}
+    callbacks = [(None, None, None, finished, None)]
+    try:
+        get_async(pool.executor.submit, pool.workers, graph, list(graph), callbacks=callbacks)
+    except BrokenExecutor:
+        raise OSError("a worker has died: run the same command again") from None
 
 
 def build_alone(run: Path, name: BlockName, threads: int) -> None:
     """Build a block in a process of its own, as on a cluster's node."""
-    with ThreadPoolExecutor(min(threads, usable_cores())) as pool:
-        build_on_threads(run, thaw(run)[0].plan.blocks[name], pool, lambda *_: None)
+    plan = thaw(run)[0].plan
+    pool = start_pool(plan, [plan.blocks[name]], min(threads, usable_cores()))
+    with pool.executor:
+        build_on_pool(run, plan.blocks[name], pool, lambda *_: None)
 
 
 def build_on_cluster(run: Path, block: Block, scheduler: str, report: Report) -> None:

@@ -1,7 +1,6 @@
 """A published dataset in xarray."""
 
 import os
-from dataclasses import dataclass
 from typing import Any
 
 import dask.array
@@ -27,32 +26,20 @@ class _WholeStore(LocalStore):
         return data
 
 
-@dataclass(frozen=True)
 class _Checked:
     """A lazy variable whose failed checksum is an `OSError` that says where."""
 
-    variable: xr.Variable
-    where: str
+    def __init__(self, variable: xr.Variable, where: str) -> None:
+        self._variable, self._where = variable, where
+        self.shape, self.ndim, self.dtype = variable.shape, variable.ndim, variable.dtype
 
     def __getitem__(self, key: Any) -> NDArray[Any]:
         try:
-            return self.variable[key].values
+            return self._variable[key].values
         except ValueError as error:
             if "checksum" not in str(error):
                 raise
-            raise OSError(f"{self.where} is damaged: see terrain verify") from None
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.variable.shape
-
-    @property
-    def ndim(self) -> int:
-        return self.variable.ndim
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self.variable.dtype)
+            raise OSError(f"{self._where} is damaged: see terrain verify") from None
 
 
 def open_dataset(path: str | os.PathLike[str]) -> xr.Dataset:

@@ -5,7 +5,6 @@ import shlex
 import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from types import FrameType
@@ -19,6 +18,7 @@ from terrain_pipeline.dataset.progress import Progress
 from terrain_pipeline.dataset.provenance import circumstances
 from terrain_pipeline.dataset.store import Store, Tables
 from terrain_pipeline.dataset.survey import check_space, size_text, survey
+from terrain_pipeline.dataset.workers import start_pool
 from terrain_pipeline.threads import at_most, usable_cores
 
 
@@ -101,8 +101,8 @@ class Run(ExitStack):
 
         # The jobs share one pool, so any number of them keeps each core busy exactly once.
         self.enter_context(at_most(cores))
-        workers = jobs.affordable_workers(self.plan, usable_cores())
-        self._pool = self.enter_context(ThreadPoolExecutor(workers))
+        self._pool = start_pool(self.plan, self.survey.pending.values(), usable_cores())
+        self.callback(self._pool.executor.shutdown, cancel_futures=True)
         self.progress = Progress(sum(map(self.plan.tiles, self.survey.pending.values())), self._say)
         if threading.current_thread() is threading.main_thread():
             previous = signal.signal(signal.SIGINT, self._interrupt)
@@ -123,7 +123,7 @@ class Run(ExitStack):
         if self.config.scheduler:
             jobs.build_on_cluster(run, block, self.config.scheduler, self._report)
         else:
-            jobs.build_on_threads(run, block, self._pool, self._report)
+            jobs.build_on_pool(run, block, self._pool, self._report)
 
     def build_real(self) -> None:
         from terrain_pipeline.dataset.real import write_real

@@ -58,6 +58,11 @@ class Generator(Model):
         """Whether `fill` gives any window of a surface, at the cost of that window alone."""
         return False
 
+    @property
+    def seconds_per_pixel(self) -> float:
+        """The order of magnitude on one core, for planning."""
+        return 1e-8
+
     def check(self, geometry: Geometry) -> None:
         """Raise a `ValueError` if the options cannot serve this grid."""
 

@@ -96,6 +96,10 @@ class Landscape(Surface):
     texture: Texture | None = None
     """The forms below the scale break, as `fit` gives them."""
 
+    @property
+    def seconds_per_pixel(self) -> float:
+        return super().seconds_per_pixel + 1e-6
+
     def check(self, geometry: Geometry) -> None:
         dy, dx = geometry.spacing
         if max(dy, dx) > _MAX_STRETCH * min(dy, dx):

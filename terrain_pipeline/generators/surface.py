@@ -35,6 +35,10 @@ class Surface(Generator):
     def windowed(self) -> bool:
         return self.local and not self.erosion
 
+    @property
+    def seconds_per_pixel(self) -> float:
+        return super().seconds_per_pixel + (5e-8 * self.erosion.steps if self.erosion else 0)
+
     def heights(self, batch: Batch, out: Heights | None = None) -> Heights:
         if (erosion := self.erosion) is None:
             return super().heights(batch, out)

@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from ruamel.yaml import YAML
+import yaml
 
 import terrain_pipeline as tp
 from tests.sweeps import ROOT, sweep
@@ -12,7 +12,7 @@ from tests.training.batches import everything
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    config = YAML(typ="safe").load(ROOT / "config/examples/training.yaml")
+    config = yaml.safe_load((ROOT / "config/examples/training.yaml").read_text())
     return sweep(tmp_path_factory.mktemp("example"), **config | {"seeds": 400}).folder.path
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from terrain_pipeline.dataset import jobs
+from terrain_pipeline.dataset import workers
 from tests.sweeps import command, files, sweep
 
 NAMESPACES = ["unshare", "--net", "--mount", "--uts", "--pid", "--kill-child", "--mount-proc"]
@@ -34,6 +34,6 @@ def test_slurm_jobs_build_the_frozen_plan_with_the_bytes_of_a_local_run(tmp_path
     submitted = (tmp_path / "slurm/jobs.txt").read_text()
     assert submitted.count("JobState=COMPLETED") == 2
     assert set(re.findall(r"MinMemoryNode=(\d+)M", submitted)) == {
-        str(jobs.memory_mb(local.plan, 8))
+        str(workers.memory_mb(local.plan, 8))
     }
     assert submitted.count("TimeLimit=00:05:00") == 2

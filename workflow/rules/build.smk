@@ -10,11 +10,12 @@ def job_plan(wildcards):
 
 
 def job_memory(wildcards, threads):
-    return jobs.memory_mb(job_plan(wildcards), threads)
+    return workers.memory_mb(job_plan(wildcards), threads)
 
 
 def job_minutes(wildcards, threads, attempt):
-    return attempt * jobs.runtime_minutes(job_plan(wildcards), block_name(wildcards), threads)
+    plan = job_plan(wildcards)
+    return attempt * workers.runtime_minutes(plan, plan.blocks[block_name(wildcards)], threads)
 
 
 def build_block(wildcards, threads):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from snakemake.logging import logger
 
-from terrain_pipeline.dataset import jobs
+from terrain_pipeline.dataset import jobs, workers
 from terrain_pipeline.dataset.config_files import load_config
 from terrain_pipeline.dataset.run import Run
 from terrain_pipeline.dataset.store import Store
