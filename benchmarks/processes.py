@@ -4,13 +4,20 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.timing import pinned
+
+# A child's peak memory counts that of its parent, so a small process starts the command.
+_LAUNCH = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024e-6)
+"""
 
 
 class Cost(NamedTuple):
@@ -32,13 +39,9 @@ def scratch() -> Iterator[Path]:
 def cost(*line: object, cwd: Path, cores: int = 2) -> Cost:
     """Run a command on so many cores, with nothing left over for the disk to write."""
     os.sync()
-    with pinned(cores), tempfile.TemporaryFile() as log:
-        start = time.perf_counter()
-        process = subprocess.Popen(list(map(str, line)), cwd=cwd, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            log.seek(0)
-            raise RuntimeError(log.read().decode())
-    return Cost(seconds, usage.ru_maxrss * 1024 / 1e6)
+    with pinned(cores):
+        launcher = [sys.executable, "-S", "-c", _LAUNCH, *map(str, line)]
+        done = subprocess.run(launcher, cwd=cwd, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return Cost(*map(float, done.stdout.split()))

@@ -16,8 +16,6 @@ from terrain_pipeline.generators.catalogue import GENERATORS, generator_class
 
 SIZE = 257
 HURSTS = [n / 100 for n in range(20, 90)]
-# One tile of these takes longer to make than the target allows for a whole update.
-SLOW = ("fbm_exact", "landscape")
 
 
 def points(centre: float) -> dict[str, object]:
@@ -29,7 +27,7 @@ def changes() -> Iterator[tuple[str, list[dict[str, object]], float | None]]:
     for name in GENERATORS:
         if generator_class(name).ndim == 2:
             recipes = [{"generator": name, "hurst": h} for h in HURSTS]
-            yield f"{name}: move H", recipes, None if name in SLOW else 1 / 3
+            yield f"{name}: move H", recipes, 1 / 3
     for name in ("fbm", "control_grid"):
         drag = [{"generator": name, "hurst": 0.7} | points(1000 * h) for h in HURSTS]
         yield f"{name}: drag a control point", drag, 1 / 3

@@ -34,8 +34,7 @@ def _erosion(size: int, repeats: int) -> Row:
 
     make = partial(tp.generate, "fbm", size=size, erosion=erosion)
     ours, *peers = race(make, *map(theirs, RESOLVERS), repeats=repeats)
-    target = 2 if size >= 257 else None
-    return Row(f"fbm with erosion, {size}²", ours, "fastscapelib at its best", min(peers), target)
+    return Row(f"fbm with erosion, {size}²", ours, "fastscapelib at its best", min(peers), 2)
 
 
 def _fit() -> Iterator[Row]:

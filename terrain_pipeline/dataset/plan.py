@@ -72,7 +72,7 @@ class Plan:
         return {
             label: {
                 "generator": generator.name,
-                "version": generator.version,
+                "version": generator.full_version,
                 # Defaults are left out, so that a new option leaves old tiles valid.
                 "options": digest(generator.model_dump(mode="json", exclude_defaults=True)),
                 "hurst": drawn,
@@ -108,11 +108,14 @@ class Plan:
 
     def changed_algorithms(self, definition: Mapping[str, Any]) -> list[str]:
         """A sentence for each algorithm whose version differs from that in `definition`."""
-        then = {each["generator"]: each["version"] for each in definition["recipes"].values()}
-        now = {generator.name: generator.version for generator in self.generators} | self.versions
+        then, now = (
+            {label: recipe["version"] for label, recipe in each["recipes"].items()}
+            | each["statistics"]
+            for each in (definition, self.definition)
+        )
         return [
             f"{name} was version {version}, and is now version {now[name]}"
-            for name, version in (then | definition["statistics"]).items()
+            for name, version in then.items()
             if now.get(name, version) != version
         ]
 

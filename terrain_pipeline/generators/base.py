@@ -59,6 +59,11 @@ class Generator(Model):
         return False
 
     @property
+    def full_version(self) -> int | str:
+        """`version`, with that of any further algorithm that the options bring in."""
+        return self.version
+
+    @property
     def seconds_per_pixel(self) -> float:
         """The order of magnitude on one core, for planning."""
         return 1e-8

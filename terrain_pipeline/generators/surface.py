@@ -36,6 +36,12 @@ class Surface(Generator):
         return self.local and not self.erosion
 
     @property
+    def full_version(self) -> int | str:
+        return (
+            f"{self.version} with erosion {self.erosion.version}" if self.erosion else self.version
+        )
+
+    @property
     def seconds_per_pixel(self) -> float:
         return super().seconds_per_pixel + (5e-8 * self.erosion.steps if self.erosion else 0)
 

@@ -21,23 +21,17 @@ def _generator(tables: Tables, number: int) -> Generator:
     name, label = options.pop("name"), options.pop("label")
     version = tables.provenance["recipes"][label]["version"]
     try:
-        kind = generator_class(name)
-        if kind.version != version:
+        generator = generator_class(name).parse(options)
+        if generator.full_version != version:
             raise ValueError(
-                f"it was made by version {version} of {name}, and this is {kind.version}"
+                f"it was made by version {version} of {name}, and this is {generator.full_version}"
             )
-        return kind.parse(options)
+        return generator
     except ValueError as error:
         raise ValueError(
             f"{tables} stores no heights, and this release cannot regenerate {label}: {error}. "
             f"Install terrain-pipeline {tables.provenance['package_version']}, or build it again"
         ) from None
-
-
-def _uses_fft(generator: Generator) -> bool:
-    from terrain_pipeline.generators.fourier import FourierGenerator
-
-    return isinstance(generator, FourierGenerator)
 
 
 class Regenerated:
@@ -63,7 +57,7 @@ class Regenerated:
         for i in np.flatnonzero(tile_checksums(out) != checksums):
             generator = self._generators[labels["generator"][i]]
             cause = "it was regenerated, and does not match its checksum"
-            if not _uses_fft(generator):
+            if not generator.tolerance:
                 raise Unreadable(tiles[i], f"{cause}: build the dataset again")
             if self._exact:
                 raise Unreadable(

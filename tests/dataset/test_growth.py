@@ -14,6 +14,7 @@ from terrain_pipeline.dataset import layout
 from terrain_pipeline.dataset.store import Store
 from terrain_pipeline.dataset.verify import verify
 from terrain_pipeline.generators.diamond_square import DiamondSquare
+from terrain_pipeline.generators.erosion.options import Erosion
 from tests.sweeps import files, sweep
 
 
@@ -107,6 +108,13 @@ def test_a_new_algorithm_version_never_reuses_old_tiles(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="is now version 999"):
         sweep(tmp_path)
     assert sweep(tmp_path, replace=True).progress.generated == 12
+
+
+def test_a_new_version_of_erosion_makes_only_eroded_tiles_stale(tmp_path, monkeypatch):
+    generators = ["fbm", {"name": "fbm", "label": "worn", "erosion": True}]
+    sweep(tmp_path, generators=generators)
+    monkeypatch.setattr(Erosion, "version", 999)
+    assert sweep(tmp_path, generators=generators, replace=True).progress.generated == 12
 
 
 @pytest.mark.parametrize("key", ["elevation/c.0.1.0.0.0", "hurst_estimate/c.0.0.0", "seed/c.0"])

@@ -37,7 +37,7 @@ def current(names=GENERATORS):
     for name in names:
         for options in [{}, *OPTIONS.get(name, [])]:
             generator = make_generator(name, options)
-            key = f"{name} version {generator.version} {json.dumps(options)}"
+            key = f"{name} version {generator.full_version} {json.dumps(options)}"
             found[key] = fingerprint(generator)
     return found
 

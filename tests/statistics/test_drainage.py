@@ -31,4 +31,4 @@ def test_parallel_streams_on_a_plane_are_straight_and_as_long_as_their_area():
 
 def test_level_empty_and_tiny_tiles_have_no_rivers():
     for z in (np.zeros((40, 40)), np.full((40, 40), np.nan), np.eye(3)):
-        assert tp.measure(z, NAMES).to_array().isnull().all()
+        assert tp.measure(z, NAMES).to_dataarray().isnull().all()

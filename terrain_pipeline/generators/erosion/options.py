@@ -1,7 +1,7 @@
 """The `erosion` option of a generator of surfaces."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field
 
@@ -10,6 +10,9 @@ from terrain_pipeline.validation import Integer, Model, Number
 
 class Erosion(Model):
     """Rivers cut by stream power, slopes creep, and what is steeper than the talus slope falls."""
+
+    version: ClassVar[int] = 1
+    """Goes up whenever any bit of any eroded tile changes."""
 
     amount: Annotated[Number, Field(gt=0, le=1000)] = 1.0
     """How long rivers cut: a step in a river's bed moves upstream by this many times the square
