@@ -38,12 +38,14 @@ def test_processes_give_the_bytes_of_threads_even_after_one_dies(tmp_path, monke
     settings = {"size": 1025, "seeds": 40, "hurst": 0.5, "statistics": "slope_mean"}
     expected = files(sweep(tmp_path / "threads", **settings).folder.store)
     request.getfixturevalue("processes")
+    others = set(multiprocessing.active_children())
+
+    def kill_the_workers(*_):
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()
+
     with monkeypatch.context() as patch:
-        patch.setattr(
-            Progress,
-            "advance",
-            lambda *_: [each.kill() for each in multiprocessing.active_children()],
-        )
+        patch.setattr(Progress, "advance", kill_the_workers)
         with pytest.raises(OSError, match="a worker has died"):
             sweep(tmp_path / "processes", **settings)
     resumed = sweep(tmp_path / "processes", **settings)
