@@ -39,12 +39,17 @@ def size_text(count: float) -> str:
     return f"{count:,.0f} PB"
 
 
-def _is_current(store: Tables | None, definition: Mapping[str, Any]) -> bool:
+def _is_defined_as(store: Tables, definition: Mapping[str, Any]) -> bool:
+    stored = [store.provenance.get(key) for key in definition]
+    # As text, since the order of labels counts.
+    return json.dumps(stored) == json.dumps([*definition.values()])
+
+
+def _is_current(plan: Plan, store: Store | None) -> bool:
+    """Leaving aside its shards, which the survey checks part by part."""
     return (
         store is not None
-        # As text, since the order of labels counts.
-        and json.dumps([store.provenance.get(key) for key in definition])
-        == json.dumps([*definition.values()])
+        and _is_defined_as(store, plan.definition)
         and sealed(store.provenance) == store.provenance
         and not store.damaged_files()
     )
@@ -53,15 +58,15 @@ def _is_current(store: Tables | None, definition: Mapping[str, Any]) -> bool:
 def _real_is_current(plan: Plan, real: Tables | None) -> bool:
     if real is None or not plan.config.real:
         return real is None and not plan.config.real
-    return _is_current(real, {"definition": plan.real_definition}) and not verify(real)
+    return _is_defined_as(real, {"definition": plan.real_definition}) and not verify(real)
 
 
 def survey(plan: Plan, folder: Folder, store: Store | None, real: Tables | None) -> Survey:
     if not plan.config.replace:
         check_nothing_is_lost(plan, store, real)
     reuse = Reuse(plan, store)
-    staged = {path.name for path in folder.parts.glob("*")}
-    abandoned = {*folder.parts.glob("*"), *folder.next.glob("elevation/c*")}
+    staged = set(folder.parts.glob("*"))
+    abandoned = staged | set(folder.next.glob("elevation/c*"))
     pending, missing, written = {}, 0, 0
     for name, block in plan.blocks.items():
         if not staged and not reuse.has(block.series):
@@ -70,22 +75,17 @@ def survey(plan: Plan, folder: Folder, store: Store | None, real: Tables | None)
             written += plan.tiles(block)
             continue
         for part in block.parts():
-            if staged and plan.part_name(part) in staged:
+            if staged and (table := folder.parts / plan.part_name(part)) in staged:
                 pending[name] = block
-                abandoned -= {
-                    folder.parts / plan.part_name(part),
-                    folder.next / plan.layout.shard_key(*part),
-                }
+                abandoned -= {table, folder.next / plan.layout.shard_key(*part)}
             elif not reuse.whole(part):
                 pending[name] = block
                 places = reuse.places(part)
                 missing += int((places < 0).sum())
                 written += 0 if reuse.shard(part) else len(places)
 
-    current, real_current = (
-        not pending and _is_current(store, plan.definition),
-        _real_is_current(plan, real),
-    )
+    current = not pending and _is_current(plan, store)
+    real_current = _real_is_current(plan, real)
     for published, stays in ((store, current), (real, real_current)):
         if published is not None and not stays:
             check_store_is_ours(published)
