@@ -5,5 +5,4 @@ nolock: true # the run holds a lock of its own, which dies with it
 ignore-incomplete: true # every output is renamed into place whole
 rerun-triggers: mtime # parts are named by all that defines them
 drop-metadata: true
-max-jobs-per-timespan: 10000/1s
 quiet: [rules, progress, host]

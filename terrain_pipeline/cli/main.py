@@ -1,7 +1,5 @@
 """The entry point. Commands import their numerical libraries only when they run."""
 
-import atexit
-import gc
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
@@ -11,6 +9,7 @@ import typer
 
 from terrain_pipeline import __version__
 from terrain_pipeline.cli import commands
+from terrain_pipeline.garbage import collect_rarely
 
 
 def _show_version(asked: bool) -> None:
@@ -43,8 +42,7 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
-    # Searching numba's and xarray's objects for cycles would take half a second at exit.
-    atexit.register(gc.freeze)
+    collect_rarely()
     try:
         application()(prog_name="terrain")
     except (ValueError, OSError) as error:

@@ -60,6 +60,13 @@ def test_a_sweep_is_built_once_and_then_grows(home):
     )
 
 
+def test_local_jobs_wait_for_no_limit_on_submissions(home):
+    hourly = ("--max-jobs-per-timespan", "1/1h", "--config", "seeds=1")
+    said = snakemake(home, "--cores", 1, "--configfile", "mine.yaml", *hourly).stderr
+    assert "Generated 3 tiles" in said
+    assert "Select jobs" not in said
+
+
 def test_a_lost_document_is_written_again_and_an_edited_one_is_kept(home):
     results = sweep(
         home / "results", name="mine", hurst=[0.1, 0.2, 0.3], seeds=70, size=257

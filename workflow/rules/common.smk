@@ -1,6 +1,5 @@
 import atexit
 import errno
-import gc
 import re
 import sys
 from contextlib import contextmanager
@@ -30,15 +29,14 @@ def step(output=()):
         raise WorkflowError(f"terrain: {advice if full else error}") from None
 
 
-def without_frames(record):
-    """Snakemake wraps a job's error in the lines of the workflow that it passed through."""
+def plainly(record):
+    """Leave out the scheduler's chatter, and the lines of the workflow around a job's error."""
     if record.levelname == "ERROR" and (said := re.search("^terrain: .*", str(record.msg), re.M)):
         record.msg = said[0]
-    return True
+    return not re.fullmatch(r"(Select jobs to execute|Execute \d+ jobs)\.\.\.", str(record.msg))
 
 
-logger.addFilter(without_frames)
-atexit.register(gc.freeze)  # spares half a second of searching for cycles
+logger.addFilter(plainly)
 
 
 def requested_run():

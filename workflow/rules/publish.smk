@@ -9,6 +9,10 @@ DATASET = PUBLISHED if RUN.must_publish else ancient(RUN.folder.store / "zarr.js
 
 
 onstart:
+    if workflow.local_exec:
+        # The limit on submissions protects a cluster. Its timer holds the exit back by a second,
+        # and no setting turns it off.
+        workflow.scheduler.job_rate_limiter = None
     with step():
         RUN.start(workflow.resource_settings.cores or 1)
 
