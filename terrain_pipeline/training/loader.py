@@ -10,7 +10,7 @@ from terrain_pipeline.training.items import Arrays, Item, checked_indices, items
 from terrain_pipeline.training.reader import Reader
 from terrain_pipeline.training.shuffle import Indices, key_of
 from terrain_pipeline.training.transform import Options, Transform
-from terrain_pipeline.training.workers import Epoch, checked_rank
+from terrain_pipeline.training.workers import Shared, checked_rank
 from terrain_pipeline.validation import Number, as_list, checked, lower_case, unknown
 
 
@@ -81,7 +81,7 @@ class TerrainDataset:
         self._transform = Transform(options, contents.size, square_cells=turns)
         if options.normalize == "dataset":
             self._transform.figures = self._reader.training_figures()
-        self._epoch = Epoch()
+        self._epoch = Shared()
 
     def __len__(self) -> int:
         return len(self._selection)
@@ -101,7 +101,7 @@ class TerrainDataset:
     @property
     def epoch(self) -> int:
         """The epoch that crops, flips and turns are drawn for."""
-        return self._epoch.get()
+        return int(self._epoch.cell.value)
 
     def set_epoch(self, epoch: int) -> None:
         """Draw the crops, flips and turns of that epoch from now on, in all workers."""

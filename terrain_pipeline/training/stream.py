@@ -17,7 +17,7 @@ from terrain_pipeline.training.contents import split_number
 from terrain_pipeline.training.items import Arrays, Item, checked_indices, items, narrowed, whole
 from terrain_pipeline.training.shuffle import Indices, chosen, key_of, permuted
 from terrain_pipeline.training.transform import Options, Transform
-from terrain_pipeline.training.workers import checked_rank, launched_rank, own_cores, worker
+from terrain_pipeline.training.workers import Loops, checked_rank, launched_rank, own_cores, worker
 from terrain_pipeline.validation import Model, as_list
 
 # Each position owns this many seeds, and takes the first that is in the split. At the smallest
@@ -38,7 +38,8 @@ class TerrainStream:
     """An endless sequence of new tiles, as items like those of `TerrainDataset`.
 
     Iterate over it, call `batches`, or give it to PyTorch's ``DataLoader`` without shuffling. The
-    tiles and their order are the same each way, with any number of workers.
+    tiles and their order are the same each way, with any number of workers. Each further loop over
+    a ``DataLoader`` is a new `epoch` of other tiles, unless `split` is held out and so repeats.
 
     `hurst` is a number, a list to draw from, or ``{"uniform": [low, high]}``, and `relief` is a
     number or ``{"log_uniform": [low, high]}``. `size`, `spacing`, `relief_length` and the
@@ -49,8 +50,8 @@ class TerrainStream:
     is named. `coarsen` and ``normalize="tile"`` are as in `TerrainDataset`.
 
     `seed` picks the sequence, and its tiles are dealt in turn to `world_size` ranks. By default
-    the ranks are those of ``torch.distributed`` or ``torchrun``. `start` resumes from a
-    `position`, which is the number of tiles that all ranks together have used.
+    the ranks are those of ``torch.distributed`` or ``torchrun``. `epoch` and `start` resume from
+    a `position` in that epoch, which is the number of tiles that all ranks together have used.
     """
 
     def __init__(
@@ -68,6 +69,7 @@ class TerrainStream:
         coarsen: int | None = None,
         normalize: Literal["tile"] | None = None,
         seed: int = 0,
+        epoch: int = 0,
         start: int = 0,
         rank: int | None = None,
         world_size: int | None = None,
@@ -95,7 +97,8 @@ class TerrainStream:
             raise ValueError("normalize: a stream has no dataset to take figures from: use 'tile'")
         self._transform = Transform(changes, self._geometry.size, square_cells=False)
 
-        self._key = key_of("stream", whole("seed", seed))
+        self._seed, self._first_epoch = whole("seed", seed), whole("epoch", epoch)
+        self._loops, self._key = Loops(), key_of("stream", self._seed, self._first_epoch)
         given = rank is not None or world_size is not None
         self._rank, self._world_size = checked_rank(rank, world_size) if given else launched_rank()
         self.position = whole("start", start)
@@ -107,6 +110,17 @@ class TerrainStream:
         size = " x ".join(map(str, self._geometry.size))
         return f"<TerrainStream: {self._generator.name}, {size}, at position {self.position:,}>"
 
+    @property
+    def epoch(self) -> int:
+        """That of the latest loop over a ``DataLoader``, whichever process served it."""
+        return self._first_epoch + max(0, self._loops.count - 1)
+
+    def _begin_loop(self) -> None:
+        if SPLITS[self._split] == "train":
+            self._loops.begin()
+        if self.epoch > self._first_epoch:
+            self._key, self.position = key_of("stream", self._seed, self.epoch), 0
+
     def __len__(self) -> int:
         """More than any run can use.
 
@@ -117,12 +131,16 @@ class TerrainStream:
 
     def __getitem__(self, index: int) -> Item:
         """The item that this rank would get after `index` others."""
-        return self.__getitems__([index])[0]
+        return next(items(self._batch(checked_indices([index], len(self)))))
 
     def __getitems__(self, indices: Iterable[int]) -> list[Item]:
         """Several items, made together. PyTorch's ``DataLoader`` asks for a batch in this way."""
         steps = checked_indices(indices, len(self))
-        return list(items(self._batch(steps))) if len(steps) else []
+        if not len(steps):
+            return []
+        if steps[0] == worker()[0] * len(steps):  # batches are dealt to the workers in turn
+            self._begin_loop()
+        return list(items(self._batch(steps)))
 
     def __iter__(self) -> Iterator[Item]:
         count = max(1, _BLOCK_PIXELS // self._geometry.pixels) * usable_cores()
@@ -148,6 +166,8 @@ class TerrainStream:
     def _ahead(self, count: int) -> tuple[Arrays, int]:
         """This process's next tiles, and how far each moves the position."""
         # An IterableDataset that wraps the stream iterates over a copy in each of its workers.
+        if self._loops.new_worker:
+            self._begin_loop()
         number, workers = worker()
         return self._batch(np.arange(count) * workers + number), workers * self._world_size
 

@@ -9,12 +9,19 @@ from typing import Any
 
 from terrain_pipeline.threads import one_thread
 from terrain_pipeline.training.items import whole
+from terrain_pipeline.training.shuffle import key_of
+
+_COUNT_BITS = 32
+
+
+def _worker_info() -> Any:
+    data = sys.modules.get("torch.utils.data")
+    return data and data.get_worker_info()
 
 
 def worker() -> tuple[int, int]:
     """This process's number among the workers of a `DataLoader`, and how many they are."""
-    data = sys.modules.get("torch.utils.data")
-    info = data and data.get_worker_info()
+    info = _worker_info()
     return (info.id, info.num_workers) if info else (0, 1)
 
 
@@ -40,25 +47,49 @@ def launched_rank() -> tuple[int, int]:
     return 0, 1
 
 
-class Epoch:
+class Shared:
     """A number that workers see change, even those that were started earlier and persist."""
 
     def __init__(self, value: int = 0) -> None:
-        self._cell, self._owner = RawValue("q", value), os.getpid()
-
-    def get(self) -> int:
-        return int(self._cell.value)
+        self.cell, self._owner = RawValue("q", value), os.getpid()
 
     def set(self, value: int) -> None:
         if self._owner == os.getpid():
-            self._cell.value = value
+            self.cell.value = value
         else:  # a rank that was handed the dataset must not turn the epoch of the others
-            self._cell, self._owner = RawValue("q", value), os.getpid()
+            self.cell, self._owner = RawValue("q", value), os.getpid()
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Shared memory can be handed only to a process that is being started.
-        return (
-            (object.__new__, (Epoch,), vars(self))
-            if get_spawning_popen()
-            else (Epoch, (self.get(),))
-        )
+        if get_spawning_popen():
+            return object.__new__, (Shared,), vars(self)
+        return Shared, (self.cell.value,)
+
+
+class Loops:
+    """Counts the loops over a `DataLoader`, which tells its dataset of none.
+
+    A loop's workers share a base seed, which is new unless they persist. So each can name the
+    loop, and the first to do so counts it. Two that race write the same value.
+    """
+
+    def __init__(self) -> None:
+        self._name_and_count, self._begun, self._process = Shared(), 0, 0
+
+    @property
+    def count(self) -> int:
+        return int(self._name_and_count.cell.value) % 2**_COUNT_BITS
+
+    @property
+    def new_worker(self) -> bool:
+        """Whether this is a worker that has not yet begun a loop."""
+        return bool(_worker_info()) and self._process != os.getpid()
+
+    def begin(self) -> None:
+        """Call it in each process that starts to serve a loop."""
+        self._begun, self._process = self._begun + 1, os.getpid()
+        info, cell = _worker_info(), self._name_and_count.cell
+        name = key_of(info.seed - info.id if info else None, self._begun) >> _COUNT_BITS
+        latest, count = divmod(cell.value, 2**_COUNT_BITS)
+        if latest != name:
+            cell.value = name << _COUNT_BITS | count + 1

@@ -60,6 +60,38 @@ def test_a_resumed_stream_is_the_same_with_any_workers(torch, workers):
     assert_same(joined(islice(loader, 5)), expected)
 
 
+@pytest.mark.parametrize(
+    ("workers", "persistent"), [("none", False), ("fork", False), ("fork", True), ("spawn", True)]
+)
+def test_each_loop_over_a_stream_is_a_new_epoch_that_can_be_resumed(torch, workers, persistent):
+    endless, seen = stream(start=8), []
+    options = WORKERS[workers] | {"persistent_workers": persistent}
+    loader = torch.utils.data.DataLoader(endless, 8, **options)
+    for epoch, batches in enumerate([3, 1, 4]):
+        found = joined(islice(loader, batches))
+        assert endless.epoch == epoch
+        alone = stream(epoch=epoch, start=0 if epoch else 8)
+        assert_same(found, joined(islice(alone.batches(8), batches)))
+        seen += found["seed"].tolist()
+    assert len(set(seen)) == 64
+
+
+def test_a_held_out_stream_repeats_so_that_epochs_can_be_compared(torch):
+    loader = torch.utils.data.DataLoader(stream(split="validation"), 8)
+    assert_same(joined(islice(loader, 2)), joined(islice(loader, 2)))
+
+
+def test_a_stream_held_by_an_iterable_dataset_is_new_in_each_loop(torch):
+    class Wrapped(torch.utils.data.IterableDataset):
+        endless = stream()
+
+        def __iter__(self):
+            return iter(self.endless)
+
+    loader = torch.utils.data.DataLoader(Wrapped(), 8, **WORKERS["fork"])
+    assert len({seed for _ in range(3) for seed in joined(islice(loader, 4))["seed"]}) == 96
+
+
 def test_workers_that_iterate_over_a_wrapped_stream_do_not_overlap(torch):
     class Wrapped(torch.utils.data.IterableDataset):
         def __iter__(self):
