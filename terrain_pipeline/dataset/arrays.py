@@ -13,11 +13,14 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.core.buffer import Buffer
 from zarr.storage import LocalStore
 
+from terrain_pipeline.dataset.layout import is_shard, shard_capacity
 from terrain_pipeline.dataset.provenance import sealed
 from terrain_pipeline.dataset.shards import blosc_settings
 from terrain_pipeline.dataset.store import file_checksum
+from terrain_pipeline.grid.coordinates import ATTRIBUTES
+from terrain_pipeline.statistics.family import Statistic
 
-CHECKSUM_ATTRIBUTES = {"long_name": "XXH3-64 hash of the tile's little-endian float32 bytes"}
+_CHECKSUM = {"long_name": "XXH3-64 hash of the tile's little-endian float32 bytes"}
 
 
 class _PrivateStore(LocalStore):
@@ -76,15 +79,46 @@ class Arrays:
         sizes = dict(zip(dims, values.shape, strict=True))
         self.create(name, sizes, [max(1, n) for n in values.shape], dtype, attrs)[...] = values
 
-    def checksums(self) -> dict[str, str]:
+    def create_elevation(
+        self, tiles: Mapping[str, int], size: Mapping[str, int], compression: str, linked: str
+    ) -> None:
+        """The heights' metadata. `tiles` and `size` are the lengths of their dimensions, and
+        `linked` names the other coordinates of a tile."""
+        ones, sides = [1] * len(tiles), list(size.values())
+        attrs = ATTRIBUTES["elevation"] | {"coordinates": linked}
+        shards = [*ones[1:], shard_capacity(sides), *sides]
+        sizes = {**tiles, **size}
+        self.create("elevation", sizes, [*ones, *sides], np.float32, attrs, shards, compression)
+
+    def create_records(
+        self,
+        tiles: Mapping[str, int],
+        chunks: Sequence[int],
+        statistics: Mapping[str, Statistic],
+        linked: str,
+    ) -> dict[str, "zarr.Array[Any]"]:
+        """The arrays of each tile's checksum and `statistics`, to be filled, and their own axes."""
+        link = {"coordinates": linked}
+        arrays = {"checksum": self.create("checksum", tiles, chunks, np.uint64, _CHECKSUM | link)}
+        for name, each in statistics.items():
+            sizes = {**tiles, **dict(zip(each.dims, each.shape, strict=True))}
+            whole = [max(1, n) for n in each.shape]
+            attrs = {**each.attrs, **link}
+            arrays[name] = self.create(name, sizes, [*chunks, *whole], each.dtype, attrs)
+        axes = {dim: axis for each in statistics.values() for dim, axis in each.coords.items()}
+        for dim, (values, attrs) in axes.items():
+            self.add(dim, [dim], np.asarray(values), attrs)
+        return arrays
+
+    def _checksums(self) -> dict[str, str]:
         """Those of every file so far, by key, but for the root's metadata and the shards."""
         keys = sorted(str(path.relative_to(self.path)) for path in self.path.glob("*/*"))
-        small = [key for key in keys if not key.startswith("elevation/c")]
+        small = [key for key in keys if not is_shard(key)]
         return {key: file_checksum((self.path / key).read_bytes()) for key in small}
 
     def finish(self, title: str, provenance: Mapping[str, Any]) -> None:
         """Add the provenance, with the files' checksums, and gather all metadata in the root."""
-        text = json.dumps(sealed({**provenance, "files": self.checksums()}))
+        text = json.dumps(sealed({**provenance, "files": self._checksums()}))
         self._group.attrs.update({"Conventions": "CF-1.11", "title": title, "provenance": text})
         with warnings.catch_warnings():
             # xarray warns without consolidated metadata, and zarr with it.

@@ -14,7 +14,6 @@
 
 import hashlib
 import os
-import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -25,13 +24,13 @@ from typing import TypeVar
 import xxhash
 from filelock import FileLock, Timeout
 
+from terrain_pipeline.dataset.layout import is_shard
 from terrain_pipeline.dataset.store import METADATA, STORE_NAME, Tables
 
 REAL_NAME = "real.zarr"
 DOCUMENTS = ("statistics.csv", "README.md", "report.html")
 # File browsers leave these wherever they have been.
 _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
-_OTHER_KEYS = re.compile(r"zarr\.json|elevation/c(\.\d+)+")
 _TRASH = "trash"
 
 Opened = TypeVar("Opened", bound=Tables)
@@ -100,7 +99,7 @@ def check_store_is_ours(store: Tables) -> None:
         prefix = "" if folder == str(store.path) else f"{Path(folder).relative_to(store.path)}/"
         for name in names:
             key = prefix + name
-            if not (key in store.files or name in _LITTER or _OTHER_KEYS.fullmatch(key)):
+            if not (key in store.files or name in _LITTER or key == METADATA or is_shard(key)):
                 raise foreign(Path(folder, name))
 
 

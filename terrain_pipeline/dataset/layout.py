@@ -1,6 +1,7 @@
 """Where each tile of a sweep lies: in which series, shard and chunk."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import product
@@ -14,7 +15,7 @@ Series = tuple[int, ...]
 
 _SHARD_PIXELS = 2**23
 _MAX_SHARD_TILES = 4096
-_CHUNK_TILES = 16_384
+CHUNK_TILES = 16_384
 
 
 class SeedAxis:
@@ -63,13 +64,11 @@ class Layout:
         self.shape = (len(self.labels), *([] if drawn else [len(self.hursts)]), count)
         self.tiles = math.prod(self.shape)
 
-        # A power of two that depends on the tile alone, so that full shards survive growth.
-        fit = max(1, _SHARD_PIXELS // math.prod(self.size))
-        self.shard_tiles = min(1 << fit.bit_length() - 1, _MAX_SHARD_TILES)
+        self.shard_tiles = shard_capacity(self.size)
         self.shards = -(-count // self.shard_tiles)
 
-        rows = [] if drawn else [max(1, min(len(self.hursts), _CHUNK_TILES // count))]
-        self.chunks = (1, *rows, min(count, _CHUNK_TILES))
+        rows = [] if drawn else [max(1, min(len(self.hursts), CHUNK_TILES // count))]
+        self.chunks = (1, *rows, min(count, CHUNK_TILES))
         """The chunk shape of the variables with a value for each tile."""
 
     def series(self) -> Iterator[Series]:
@@ -90,11 +89,25 @@ class Layout:
         """The slices of each chunk of the per-tile variables, in C order."""
         return product(*map(slices, self.shape, self.chunks))
 
+    def numbers(self, series: Series, places: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Where some tiles of one series stand in the C order of all tiles."""
+        return places + int(np.ravel_multi_index((*series, 0), self.shape))
+
+    def name_of(self, number: int) -> str:
+        *series, place = map(int, np.unravel_index(number, self.shape))
+        return self.name(tuple(series), place)
+
     def name(self, series: Series, place: int) -> str:
         """A tile as its user would select it."""
         hurst = f", hurst={self.hurst(series)}" if self.hursts else ""
         seed = self.seeds[place : place + 1][0]
         return f"generator={self.labels[series[0]]}{hurst}, seed={seed}"
+
+
+def shard_capacity(size: Sequence[int]) -> int:
+    """A power of two that depends on the tile alone, so that full shards survive growth."""
+    fit = max(1, _SHARD_PIXELS // math.prod(size))
+    return min(1 << fit.bit_length() - 1, _MAX_SHARD_TILES)
 
 
 def slices(length: int, step: int) -> list[slice]:
@@ -103,3 +116,7 @@ def slices(length: int, step: int) -> list[slice]:
 
 def chunk_key(variable: str, index: tuple[int, ...]) -> str:
     return f"{variable}/" + ".".join(["c", *map(str, index)])
+
+
+def is_shard(key: str) -> bool:
+    return re.fullmatch(r"elevation/c(\.\d+)+", key) is not None

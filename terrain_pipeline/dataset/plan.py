@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from terrain_pipeline.dataset.config import LOCAL_KEYS, Config
 from terrain_pipeline.dataset.draws import Uniform, per_seed
@@ -15,6 +15,7 @@ from terrain_pipeline.dataset.layout import Layout, Series, slices
 from terrain_pipeline.dataset.provenance import digest
 from terrain_pipeline.dataset.store import FORMAT_VERSION
 from terrain_pipeline.generators.base import Batch
+from terrain_pipeline.statistics.family import Statistic
 from terrain_pipeline.statistics.tiles import describe, select
 
 Records = NDArray[np.void]
@@ -26,6 +27,11 @@ BlockName = tuple[str, str, str]
 # Jobs are coarse, since each costs Snakemake milliseconds and a cluster seconds.
 _BLOCK_PIXELS = 2**32
 _ENOUGH_BLOCKS = 500
+
+
+def record_type(statistics: Mapping[str, Statistic], **more: DTypeLike) -> np.dtype[np.void]:
+    fields = [(name, each.dtype, each.shape) for name, each in statistics.items()]
+    return np.dtype([*fields, ("checksum", np.uint64), *more.items()])
 
 
 class Part(NamedTuple):
@@ -61,8 +67,7 @@ class Plan:
         """The config with every default filled in, and nothing that is particular to a machine."""
         self.layout = Layout(self.resolved)
         self.versions = {name: statistic.version for name, statistic in self.statistics.items()}
-        fields = [(name, each.dtype, each.shape) for name, each in self.statistics.items()]
-        self.record = np.dtype([*fields, ("checksum", np.uint64)])
+        self.record = record_type(self.statistics)
 
     @cached_property
     def recipes(self) -> dict[str, dict[str, Any]]:

@@ -2,11 +2,10 @@
 
 import hashlib
 import json
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,11 @@ import xxhash
 from numpy.typing import NDArray
 
 from terrain_pipeline.comparison.windows import measure_windows, scan_windows, window_spacing
-from terrain_pipeline.dataset.arrays import CHECKSUM_ATTRIBUTES, Arrays
+from terrain_pipeline.dataset.arrays import Arrays
 from terrain_pipeline.dataset.config import Config
 from terrain_pipeline.dataset.draws import SPLITS
-from terrain_pipeline.dataset.layout import chunk_key, slices
-from terrain_pipeline.dataset.plan import Records
+from terrain_pipeline.dataset.layout import CHUNK_TILES, chunk_key, shard_capacity, slices
+from terrain_pipeline.dataset.plan import Records, record_type
 from terrain_pipeline.dataset.provenance import digest
 from terrain_pipeline.dataset.shards import tile_checksums, write_shard
 from terrain_pipeline.dataset.store import FORMAT_VERSION
@@ -27,12 +26,12 @@ from terrain_pipeline.dem.flats import mask_flats
 from terrain_pipeline.dem.options import DemOptions
 from terrain_pipeline.dem.read import read_dem
 from terrain_pipeline.generators.base import Heights
-from terrain_pipeline.grid.coordinates import ATTRIBUTES
 from terrain_pipeline.grid.crs import crs_of, horizontal_crs, longitude_latitude
 from terrain_pipeline.grid.spacing import axis_step, ground_spacing
+from terrain_pipeline.statistics.family import Statistic
 from terrain_pipeline.statistics.tiles import describe, select
 
-_SHARD_PIXELS, _CHUNK_TILES = 2**23, 16_384
+_SETTINGS = {"name", "window", "splits", "compression"}
 _BLOCK_WINDOWS = 4
 _PLACE = {
     "row": (np.int64, "row of the north-west cell in its source", "1"),
@@ -45,99 +44,78 @@ _PLACE = {
 }
 
 
-def write_real(
-    path: Path, sources: Mapping[str, DemOptions], config: Config, provenance: Mapping[str, Any]
-) -> None:
+def write_real(path: Path, config: Config, provenance: Mapping[str, Any]) -> None:
     """Write every window that is free of voids and constant areas into the new folder `path`."""
-    side = config.window
+    side, capacity = config.window, shard_capacity([config.window] * 2)
     statistics = describe(select(config.statistics, 2), (side, side), (1.0, 1.0))
-    fields = [(name, each.dtype, each.shape) for name, each in statistics.items()]
-    place = [(name, dtype) for name, (dtype, *_) in _PLACE.items()]
-    record = np.dtype([*fields, *place, ("checksum", np.uint64), ("source", np.int32)])
-    found = {label: dict(provenance.get("sources", {}).get(label, {})) for label in sources}
-    capacity = max(1, _SHARD_PIXELS // side**2)
-
+    place = {name: dtype for name, (dtype, *_) in _PLACE.items()}
+    record = record_type(statistics, source=np.int32, **place)
+    found = {label: dict(provenance["sources"][label]) for label in config.real}
     arrays = Arrays(path)
-    # The count is known only at the end, so shards and records wait on disk for their metadata.
-    with TemporaryDirectory(dir=path.parent, prefix=".real-") as folder:
-        waiting = Path(folder)
-        with (waiting / "records").open("wb") as file:
+    (path / "elevation").mkdir()
 
-            def tiles() -> Iterator[Heights]:
-                for index, (label, options) in enumerate(sources.items()):
-                    for heights, records in _source(label, options, side, record, found[label]):
-                        measured = measure_windows(
-                            heights, np.stack([records["dy"], records["dx"]], 1), list(statistics)
-                        )
-                        for name, values in measured.items():
-                            records[name] = values
-                        records["source"] = index
-                        file.write(records.tobytes())
-                        yield from heights[:, None]
+    # The count is known only at the end, so the records wait on disk for their metadata.
+    with TemporaryFile(dir=path.parent) as waiting:
 
-            stream = tiles()
-            for number, first in enumerate(stream):
-                shard = chain([first], islice(stream, capacity - 1))
-                write_shard(waiting / str(number), shard, capacity, config.compression)
+        def tiles() -> Iterator[Heights]:
+            for index, (label, options) in enumerate(config.real.items()):
+                for heights, records in _source(label, options, side, record, found[label]):
+                    spacing = np.stack([records["dy"], records["dx"]], 1)
+                    for name, values in measure_windows(heights, spacing, list(statistics)).items():
+                        records[name] = values
+                    records["source"] = index
+                    waiting.write(records.tobytes())
+                    yield from heights[:, None]
 
+        stream = tiles()
+        for number, first in enumerate(stream):
+            shard = path / chunk_key("elevation", (number, 0, 0))
+            rest = islice(stream, capacity - 1)
+            write_shard(shard, chain([first], rest), capacity, config.compression)
         total = sum(each["tiles"] for each in found.values())
-        linked = {"coordinates": " ".join(["source", "split", *_PLACE])}
-        sizes, chunk = {"tile": total}, max(1, min(total, _CHUNK_TILES))
-        arrays.create(
-            "elevation",
-            sizes | {"y": side, "x": side},
-            [1, side, side],
-            np.float32,
-            ATTRIBUTES["elevation"] | linked,
-            shards=[capacity, side, side],
-            compression=config.compression,
-        )
-        for number in range(math.ceil(total / capacity)):
-            (waiting / str(number)).rename(path / chunk_key("elevation", (number, 0, 0)))
-
-        columns = {
-            name: arrays.create(name, sizes, [chunk], dtype, {"long_name": title, "units": units})
-            for name, (dtype, title, units) in _PLACE.items()
-        }
-        columns["checksum"] = arrays.create(
-            "checksum", sizes, [chunk], np.uint64, CHECKSUM_ATTRIBUTES | linked
-        )
-        for name, each in statistics.items():
-            extra = dict(zip(each.dims, each.shape, strict=True))
-            columns[name] = arrays.create(
-                name, sizes | extra, [chunk, *each.shape], each.dtype, each.attrs | linked
-            )
-        for dim, (values, attrs) in {
-            dim: axis for each in statistics.values() for dim, axis in each.coords.items()
-        }.items():
-            arrays.add(dim, [dim], values, attrs)
-        source, split = (
-            arrays.create(name, sizes, [chunk], str, {"long_name": name})
-            for name in ("source", "split")
-        )
-        labels, splits = (np.array(x, np.dtypes.StringDType()) for x in (list(sources), SPLITS))
-
-        settings = config.model_dump(
-            mode="json", include={"name", "window", "splits", "compression"}
-        )
-        identity = hashlib.sha256(digest([list(sources), side, settings["splits"]]).encode())
-        with (waiting / "records").open("rb") as table:
-            for some in slices(total, chunk):
-                records = np.fromfile(table, record, some.stop - some.start)
-                identity.update(records["checksum"].tobytes())
-                for name, column in columns.items():
-                    column[some] = records[name]
-                source[some] = labels[records["source"]]
-                split[some] = splits[config.splits.assign(records["block"])]
+        waiting.seek(0)
+        chunks = (np.fromfile(waiting, record, CHUNK_TILES) for _ in slices(total, CHUNK_TILES))
+        identity = _write_tables(arrays, config, statistics, total, chunks)
 
     own = {
-        "identity": identity.hexdigest(),
+        "identity": identity,
         "format_version": FORMAT_VERSION,
-        "config": {**provenance.get("config", {}), **settings},
+        "config": config.model_dump(mode="json", include=_SETTINGS),
         "statistics": {name: each.version for name, each in statistics.items()},
         "sources": found,
     }
     arrays.finish(f"{config.name}: real terrain", {**provenance, **own})
+
+
+def _write_tables(
+    arrays: Arrays,
+    config: Config,
+    statistics: Mapping[str, Statistic],
+    total: int,
+    chunks: Iterable[Records],
+) -> str:
+    """Write all but the shards, from the records of each chunk. Returns the store's identity."""
+    tiles, chunk = {"tile": total}, [max(1, min(total, CHUNK_TILES))]
+    linked = " ".join(["source", "split", *_PLACE])
+    arrays.create_elevation(tiles, dict.fromkeys("yx", config.window), config.compression, linked)
+    columns = arrays.create_records(tiles, chunk, statistics, linked)
+    for name, (dtype, title, units) in _PLACE.items():
+        attrs = {"long_name": title, "units": units}
+        columns[name] = arrays.create(name, tiles, chunk, dtype, attrs)
+    source, split = (
+        arrays.create(name, tiles, chunk, str, {"long_name": name}) for name in ("source", "split")
+    )
+    labels, splits = (np.array(list(x), np.dtypes.StringDType()) for x in (config.real, SPLITS))
+
+    defining = [list(config.real), config.window, config.splits.model_dump(mode="json")]
+    identity = hashlib.sha256(digest(defining).encode())
+    for some, records in zip(slices(total, CHUNK_TILES), chunks, strict=True):
+        identity.update(records["checksum"].tobytes())
+        for name, column in columns.items():
+            column[some] = records[name]
+        source[some] = labels[records["source"]]
+        split[some] = splits[config.splits.assign(records["block"])]
+    return identity.hexdigest()
 
 
 def _source(

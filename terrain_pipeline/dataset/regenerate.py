@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from terrain_pipeline.dataset.folder import Folder, acquire, replacing, sync
-from terrain_pipeline.dataset.layout import Series, slices
+from terrain_pipeline.dataset.layout import Series, is_shard, slices
 from terrain_pipeline.dataset.parts import BATCH_PIXELS, Maker
 from terrain_pipeline.dataset.plan import Part, Plan
 from terrain_pipeline.dataset.provenance import sealed
@@ -92,7 +92,7 @@ def repair(store: Store, damage: Damage) -> Damage:
     with _workshop(store) as scratch:
         if Store(store.path).provenance != store.provenance:
             raise OSError(f"a run has just changed {store.path}: verify it again")
-        if damage.files.keys() - set(store.shard_keys()):
+        if not all(map(is_shard, damage.files)):
             _repair_tables(Reuse(plan, store), scratch)
             store = Store(store.path)
             damage = verify(store)

@@ -132,9 +132,7 @@ class Run(ExitStack):
             "definition": self.plan.real_definition,
             "sources": {label: {"files": files} for label, files in self.plan.inputs.items()},
         }
-        write_real(
-            self._scratch / REAL_NAME, self.config.real, self.config, provenance | circumstances()
-        )
+        write_real(self._scratch / REAL_NAME, self.config, provenance | circumstances())
         for label, source in Tables(self._scratch / REAL_NAME).provenance["sources"].items():
             if not source["tiles"]:
                 self._say(

@@ -7,7 +7,7 @@ import json
 import math
 import os
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
+from terrain_pipeline.dataset.heights import LocalShards, Unreadable
 from terrain_pipeline.dataset.layout import Layout, Series, chunk_key
 from terrain_pipeline.dataset.shards import Shard
 
@@ -168,11 +169,6 @@ class Store(Tables):
         except (KeyError, TypeError):
             raise OSError(f"{self.path}: the provenance in its {METADATA} is damaged") from None
 
-    def shard_keys(self) -> list[str]:
-        layout = self.layout
-        shards = range(layout.shards if self.config["store_elevation"] else 0)
-        return [layout.shard_key(series, shard) for series in layout.series() for shard in shards]
-
     def shard(self, series: Series, shard: int) -> Shard:
         path = self.path / self.layout.shard_key(series, shard)
         return Shard(path, self.layout.shard_tiles, self.config["compression"])
@@ -182,17 +178,13 @@ class Store(Tables):
     ) -> NDArray[np.float32]:
         """The stored heights at some `places` along the seed axis of one series."""
         places = np.asarray(places, np.int64)
-        checksums = self.take("checksum", series, places).tolist()
-        shards, slots = np.divmod(places, self.layout.shard_tiles)
-        tiles = np.empty((len(places), *self.layout.size), np.float32)
-        for number in np.unique(shards).tolist():
-            wanted = np.flatnonzero(shards == number).tolist()
-            i = wanted[0]
-            try:
-                with self.shard(series, number) as shard:
-                    for i in wanted:
-                        tiles[i] = shard.tile(slots[i], checksums[i]).reshape(self.layout.size)
-            except OSError as error:
-                tile = self.layout.name(series, int(places[i]))
-                raise OSError(f"tile {tile} of {self.path} is damaged: {error}. {_MEND}") from None
-        return tiles
+        checksums = self.take("checksum", series, places)
+        try:
+            return self._shards.read(self.layout.numbers(series, places), checksums)
+        except Unreadable as error:
+            tile = self.layout.name_of(error.tile)
+            raise OSError(f"tile {tile} of {self.path} is damaged: {error}. {_MEND}") from None
+
+    @cached_property
+    def _shards(self) -> LocalShards:
+        return LocalShards(self)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from terrain_pipeline.dataset.arrays import CHECKSUM_ATTRIBUTES, Arrays
+from terrain_pipeline.dataset.arrays import Arrays
 from terrain_pipeline.dataset.draws import SPLITS, LogUniform, Uniform
 from terrain_pipeline.dataset.layout import slices
 from terrain_pipeline.dataset.plan import Part, Plan, Records
@@ -24,38 +24,15 @@ def write_tables(
 ) -> str:
     """Write them into the new folder `path`, and return the dataset's identity."""
     arrays, layout = Arrays(path), plan.layout
-    linked = {"coordinates": " ".join(_write_coordinates(arrays, plan))}
-    sizes = dict(zip(layout.dims, layout.shape, strict=True))
-
+    linked = " ".join(_write_coordinates(arrays, plan))
+    tiles = dict(zip(layout.dims, layout.shape, strict=True))
     if plan.config.store_elevation:
         axes = coordinates(plan.geometry.size, plan.geometry.spacing)
         for dim, values in axes.items():
             arrays.add(dim, [dim], values, ATTRIBUTES[dim])
-        ones = [1] * len(layout.dims)
-        arrays.create(
-            "elevation",
-            sizes | dict(zip(axes, layout.size, strict=True)),
-            [*ones, *layout.size],
-            np.float32,
-            ATTRIBUTES["elevation"] | linked,
-            shards=[*ones[1:], layout.shard_tiles, *layout.size],
-            compression=plan.config.compression,
-        )
-
-    variables = {
-        "checksum": arrays.create(
-            "checksum", sizes, layout.chunks, np.uint64, CHECKSUM_ATTRIBUTES | linked
-        )
-    }
-    for name, each in plan.statistics.items():
-        extra = dict(zip(each.dims, each.shape, strict=True))
-        chunks = [*layout.chunks, *(max(1, n) for n in each.shape)]
-        variables[name] = arrays.create(
-            name, sizes | extra, chunks, each.dtype, {**each.attrs, **linked}
-        )
-    extra_axes = {k: v for each in plan.statistics.values() for k, v in each.coords.items()}
-    for dim, (values, attrs) in extra_axes.items():
-        arrays.add(dim, [dim], np.asarray(values), attrs)
+        size = dict(zip(axes, layout.size, strict=True))
+        arrays.create_elevation(tiles, size, plan.config.compression, linked)
+    variables = arrays.create_records(tiles, layout.chunks, plan.statistics, linked)
 
     defining = [plan.resolved[key] for key in ("hurst", "seeds", "splits")]
     identity = hashlib.sha256(digest([list(plan.recipes.items()), defining]).encode())

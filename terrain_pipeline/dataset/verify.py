@@ -1,15 +1,11 @@
 """Check that every byte of a dataset is what its provenance claims."""
 
 import json
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import product
-
-import numpy as np
 
 from terrain_pipeline.dataset.folder import REAL_NAME, Folder
-from terrain_pipeline.dataset.layout import Layout, Series, chunk_key
+from terrain_pipeline.dataset.heights import Shards
+from terrain_pipeline.dataset.layout import Layout
 from terrain_pipeline.dataset.provenance import sealed
 from terrain_pipeline.dataset.shards import damaged_slots
 from terrain_pipeline.dataset.store import METADATA, Tables
@@ -61,34 +57,25 @@ def verify_beside(store: Tables) -> Damage:
     return damage
 
 
-def _shards(store: Tables) -> Iterator[tuple[Series, int]]:
-    *outer, count = store.arrays["checksum"]["shape"]
-    capacity = store.chunk_shape("elevation")[len(outer)]
-    for *series, shard in product(*map(range, outer), range(math.ceil(count / capacity))):
-        yield tuple(series), shard
-
-
 def _check_shards(store: Tables, damage: Damage) -> None:
-    shape = store.arrays["checksum"]["shape"]
-    capacity, *size = store.chunk_shape("elevation")[len(shape) - 1 :]
+    shards = Shards(store)
     layout = Layout(store.config) if "generator" in store.arrays else None
 
-    def check(task: tuple[Series, int]) -> tuple[str, dict[int, str]]:
-        series, shard = task
-        key = chunk_key("elevation", (*series, shard, *(0 for _ in size)))
-        places = np.arange(shard * capacity, min((shard + 1) * capacity, shape[-1]))
+    def check(shard: int) -> Damage:
+        key, (series, places), found = shards.key(shard), shards.held(shard), Damage()
         try:
             checksums = store.take("checksum", series, places)
         except OSError:
-            return "", dict.fromkeys(range(len(places)), "its checksum is lost")
-        return key, damaged_slots(
-            store.path / key, capacity, store.config["compression"], checksums
-        )
-
-    tasks = list(_shards(store))
-    for (series, shard), (key, causes) in zip(tasks, spread(check, tasks), strict=True):
-        if key and causes:
-            damage.files[key] = f"{len(causes):,} of its tiles are damaged"
+            causes = dict.fromkeys(range(len(places)), "its checksum is lost")
+        else:
+            causes = damaged_slots(store.path / key, shards.capacity, shards.compression, checksums)
+            if causes:
+                found.files[key] = f"{len(causes):,} of its tiles are damaged"
         for slot, cause in causes.items():
-            place = shard * capacity + slot
-            damage.tiles[layout.name(series, place) if layout else f"tile={place}"] = cause
+            place = int(places[slot])
+            found.tiles[layout.name(series, place) if layout else f"tile={place}"] = cause
+        return found
+
+    for found in spread(check, shards.numbers):
+        damage.files |= found.files
+        damage.tiles |= found.tiles

@@ -16,8 +16,10 @@ from terrain_pipeline.explorer.controls import describe_generators
 from terrain_pipeline.explorer.packets import Tile
 from terrain_pipeline.explorer.recipe import Recipe
 from terrain_pipeline.explorer.steps import synthetic_tile
+from terrain_pipeline.generators.base import Heights
 from terrain_pipeline.generators.geometry import Seed
 from terrain_pipeline.grid.spacing import ground_spacing
+from terrain_pipeline.training.regenerated import stored_or_regenerated
 from terrain_pipeline.validation import checked, unknown
 
 Choice = Mapping[str, Any]
@@ -93,17 +95,23 @@ class Sweep(Sandbox):
         recipe = self.recipe(choice)
         facts: dict[str, Any] = {"hurst": recipe.hurst, "recipe": recipe.for_page()}
         facts["eroded"] = "erosion" in recipe.options
-        if not self.store.config["store_elevation"] or recipe.options.get("steps") is not None:
+        if recipe.options.get("steps") is not None:
             return synthetic_tile(*recipe.prepare(), facts)
-        series, place = self._find(choice["tile"])
-        return Tile(self.store.tiles(series, [place])[0], self.plan.geometry.spacing, facts)
+        return Tile(self._heights(choice), self.plan.geometry.spacing, facts)
 
     def elevation(self, choice: Choice) -> tuple[str, xr.DataArray]:
-        if "tile" not in choice or not self.store.config["store_elevation"]:
+        if "tile" not in choice:
             return super().elevation(choice)
+        recipe = self.recipe(choice)
+        if not self.store.config["store_elevation"]:
+            return recipe.name, recipe.elevation().copy(data=self._heights(choice))
         series, place = self._find(choice["tile"])
-        stored = tp.open_dataset(self.store.path)["elevation"][*series, place]
-        return self.recipe(choice).name, stored.compute()
+        return recipe.name, tp.open_dataset(self.store.path)["elevation"][*series, place].compute()
+
+    def _heights(self, choice: Choice) -> Heights:
+        series, place = self._find(choice["tile"])
+        (heights,) = stored_or_regenerated(self.store, series, np.array([place]))
+        return np.asarray(heights)
 
     def _find(self, labels: Choice) -> tuple[tuple[int, ...], int]:
         """The series of a tile, and its place along the seed axis."""

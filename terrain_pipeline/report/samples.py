@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from terrain_pipeline.dataset.config import Config
 from terrain_pipeline.dataset.layout import Series
-from terrain_pipeline.dataset.plan import Plan
 from terrain_pipeline.dataset.store import Store
+from terrain_pipeline.training.regenerated import stored_or_regenerated
 
 # The seeds that are searched for tiles of each H, where each seed draws its own.
 _SEARCHED = 4096
@@ -51,20 +50,4 @@ def groups(store: Store, generator: int, most: int) -> Iterator[Group]:
 
 def tiles(store: Store, group: Group, count: int) -> NDArray[np.float32]:
     """The heights of the first so many tiles of `group`."""
-    places = group.places[:count]
-    if store.config["store_elevation"]:
-        return store.tiles(group.series, places)
-    # One generator and one H, since checking a whole config again may take longer than the tiles.
-    one = {"generators": [store.config["generators"][group.series[0]]], "seeds": 1}
-    if store.layout.hursts:
-        one["hurst"] = store.layout.hurst(group.series)
-    settings = {key: value for key, value in (store.config | one).items() if key != "real"}
-    plan = Plan(Config.parse(settings), inputs={})
-    ((label, recipe),) = plan.recipes.items()
-    if recipe["version"] != store.provenance["recipes"][label]["version"]:
-        raise ValueError(
-            f"{store.path} stores no heights, and this release makes other tiles for {label}: "
-            "run the sweep again"
-        )
-    seeds = store.layout.seeds[: int(places.max()) + 1][places]
-    return plan.generators[0].heights(plan.batch((0, 0), seeds))
+    return stored_or_regenerated(store, group.series, group.places[:count])

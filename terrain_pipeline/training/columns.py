@@ -8,23 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from terrain_pipeline.dataset.heights import Indices, Unreadable
 from terrain_pipeline.dataset.store import Tables
 from terrain_pipeline.training.items import Arrays
-from terrain_pipeline.training.shuffle import Indices
 
 Index = tuple[int, ...]
 Groups = dict[Index, list[tuple[int, int]]]
 """By the index of a chunk, each of its tiles' place in the batch and row in the chunk."""
 
 CACHE_BYTES = 2**28
-
-
-class Unreadable(OSError):
-    """The tile of that number cannot be read."""
-
-    def __init__(self, tile: int, cause: object) -> None:
-        super().__init__(str(cause))
-        self.tile = int(tile)
 
 
 class Cache(dict[Any, NDArray[Any]]):

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from terrain_pipeline.dataset.draws import SPLITS, LogUniform, Splits, Uniform, per_seed
+from terrain_pipeline.dataset.heights import Indices
 from terrain_pipeline.dataset.layout import Layout
 from terrain_pipeline.dataset.store import Tables
 from terrain_pipeline.training.items import Arrays
 from terrain_pipeline.training.selection import Selection
-from terrain_pipeline.training.shuffle import Indices
 from terrain_pipeline.validation import as_list, lower_case, unknown
 
 Names = str | Sequence[str] | None
@@ -104,8 +104,7 @@ class Sweep:
         }
 
     def name(self, tile: int) -> str:
-        *series, place = map(int, np.unravel_index(tile, self.layout.shape))
-        return self.layout.name(tuple(series), place)
+        return self.layout.name_of(tile)
 
     def __str__(self) -> str:
         hursts = self.layout.hursts or self._hurst.uniform

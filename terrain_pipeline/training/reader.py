@@ -10,15 +10,14 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from terrain_pipeline.dataset.heights import Indices, LocalShards, Unreadable
 from terrain_pipeline.dataset.provenance import sealed
 from terrain_pipeline.dataset.store import METADATA, Tables, parse_metadata
 from terrain_pipeline.generators.base import Heights
-from terrain_pipeline.training.columns import Columns, Unreadable
+from terrain_pipeline.training.columns import Columns
 from terrain_pipeline.training.contents import Names, Real, Sweep
 from terrain_pipeline.training.items import Arrays
 from terrain_pipeline.training.regenerated import Regenerated
-from terrain_pipeline.training.shuffle import Indices
-from terrain_pipeline.training.stored import LocalShards
 from terrain_pipeline.training.transform import moments
 from terrain_pipeline.validation import as_list
 

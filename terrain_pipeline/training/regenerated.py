@@ -5,14 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from terrain_pipeline.dataset.heights import Indices, Unreadable
+from terrain_pipeline.dataset.layout import Series
 from terrain_pipeline.dataset.shards import tile_checksums
-from terrain_pipeline.dataset.store import Tables
+from terrain_pipeline.dataset.store import Store, Tables
 from terrain_pipeline.generators.base import Batch, Generator, Heights
 from terrain_pipeline.generators.catalogue import generator_class
 from terrain_pipeline.generators.geometry import Geometry
-from terrain_pipeline.training.columns import Unreadable
 from terrain_pipeline.training.contents import Sweep
-from terrain_pipeline.training.shuffle import Indices
 from terrain_pipeline.training.workers import own_cores
 
 
@@ -66,3 +66,11 @@ class Regenerated:
                     "machines and releases of SciPy: exact=False accepts its tiles unchecked",
                 )
         return out
+
+
+def stored_or_regenerated(store: Store, series: Series, places: Indices) -> Heights:
+    """The heights at some `places` along the seed axis of one series, to be looked at."""
+    if store.config["store_elevation"]:
+        return store.tiles(series, places)
+    source = Regenerated(store, Sweep(store), [series[0]], exact=False)
+    return source.read(store.layout.numbers(series, places), store.take("checksum", series, places))

@@ -9,12 +9,11 @@ import fsspec
 import numpy as np
 from numpy.typing import NDArray
 
+from terrain_pipeline.dataset.heights import Indices, Shards, Unreadable, Wanted
 from terrain_pipeline.dataset.shards import ABSENT, decode_index, decode_tile, index_bytes
 from terrain_pipeline.dataset.store import METADATA, STORE_NAME, Tables
 from terrain_pipeline.generators.base import Heights
-from terrain_pipeline.training.columns import Cache, Unreadable
-from terrain_pipeline.training.shuffle import Indices
-from terrain_pipeline.training.stored import Shards, Wanted
+from terrain_pipeline.training.columns import Cache
 
 _REQUESTS_AT_ONCE = 32
 
@@ -102,7 +101,7 @@ class RemoteShards(Shards):
         tails = [(self.key(shard), -index_bytes(self.capacity), None) for shard in new]
         for shard, tail in zip(new, self._tables.ranges(tails), strict=True):
             indexes[shard] = self._indexes.keep(
-                shard, self._index(tail, tiles[groups[shard][0][0]])
+                shard, self._decoded_index(tail, tiles[groups[shard][0][0]])
             )
         spans = [
             (self.key(shard), *_span(indexes[shard], slot, tiles[i]))
@@ -118,11 +117,11 @@ class RemoteShards(Shards):
         (data,) = self._tables.ranges([(self.key(shard), None, None)])
         if isinstance(data, OSError):
             raise Unreadable(tiles[wanted[0][0]], data)
-        index = self._index(data[-index_bytes(self.capacity) :], tiles[wanted[0][0]])
+        index = self._decoded_index(data[-index_bytes(self.capacity) :], tiles[wanted[0][0]])
         for i, slot, checksum in wanted:
             out[i] = self._tile(data[slice(*_span(index, slot, tiles[i]))], checksum, tiles[i])
 
-    def _index(self, tail: bytes | OSError, tile: int) -> NDArray[np.uint64]:
+    def _decoded_index(self, tail: bytes | OSError, tile: int) -> NDArray[np.uint64]:
         try:
             return decode_index(_arrived(tail), self.capacity)
         except OSError as error:

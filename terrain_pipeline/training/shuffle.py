@@ -3,12 +3,10 @@
 import numpy as np
 import xxhash
 from numpy import uint64
-from numpy.typing import NDArray
 
+from terrain_pipeline.dataset.heights import Indices
 from terrain_pipeline.generators.noise import mix
 from terrain_pipeline.kernels import kernel
-
-Indices = NDArray[np.int64]
 
 _ROUNDS = 8
 # A Feistel network on fewer bits than this favours some orders.

@@ -78,7 +78,7 @@ class Loops:
 
     @property
     def count(self) -> int:
-        return int(self._name_and_count.cell.value) % 2**_COUNT_BITS
+        return int(self._name_and_count.cell.value % 2**_COUNT_BITS)
 
     @property
     def new_worker(self) -> bool:

@@ -22,7 +22,7 @@ from tests.sweeps import files, sweep
 def shards_of_four():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(layout, "_MAX_SHARD_TILES", 4)
-        patch.setattr(layout, "_CHUNK_TILES", 8)
+        patch.setattr(layout, "CHUNK_TILES", 8)
         yield
 
 

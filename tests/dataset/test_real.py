@@ -5,10 +5,9 @@ import xarray as xr
 from rasterio.transform import Affine
 
 import terrain_pipeline as tp
-from terrain_pipeline.dataset import real
+from terrain_pipeline.dataset import layout, real
 from terrain_pipeline.dataset.config import Config
 from terrain_pipeline.dataset.draws import SPLITS
-from terrain_pipeline.dem.options import DemOptions
 from tests.sweeps import SMALL
 
 CELL = 1 / 1200
@@ -25,9 +24,8 @@ def dem(tmp_path):
 
 
 def write(path, sources, **settings):
-    config = Config.parse(SMALL | {"window": 16} | settings)
-    options = {label: DemOptions.parse(each) for label, each in sources.items()}
-    real.write_real(path, options, config, {"sources": {"a": {"files": ["x"]}}})
+    config = Config.parse(SMALL | {"window": 16, "real": sources} | settings)
+    real.write_real(path, config, {"sources": {label: {"files": ["x"]} for label in sources}})
     return config, xr.open_zarr(path).load()
 
 
@@ -36,8 +34,8 @@ def write(path, sources, **settings):
 def test_tiles_are_the_whole_windows_measured_at_their_own_latitude(
     tmp_path, dem, monkeypatch, compression
 ):
-    monkeypatch.setattr(real, "_SHARD_PIXELS", 100 * 16**2)
-    monkeypatch.setattr(real, "_CHUNK_TILES", 64)
+    monkeypatch.setattr(layout, "_SHARD_PIXELS", 100 * 16**2)
+    monkeypatch.setattr(real, "CHUNK_TILES", 64)
     _, tiles = write(tmp_path / "real.zarr", {"a": dem, "b": dem}, compression=compression)
     each = 12 * 20 - 1 - 3 * 3  # one void, and the sea with its shore
     assert tiles.source.values.tolist() == ["a"] * each + ["b"] * each

@@ -6,6 +6,7 @@ import pytest
 import terrain_pipeline as tp
 from terrain_pipeline.dataset.config_files import load_config
 from terrain_pipeline.explorer.subjects import Twin, open_subject
+from terrain_pipeline.generators.diamond_square import DiamondSquare
 from tests.sweeps import sweep
 
 GENERATORS = ["fbm", {"name": "midpoint", "label": "torn", "shared_edges": False}]
@@ -99,3 +100,12 @@ def test_the_windows_of_a_real_zarr_are_browsed_by_number(serve, tmp_path):
     assert client.download(tmp_path, "tif", tile={"tile": "2"}).name == "real-2.tif"
     with pytest.raises(ValueError, match="from 0 to"):
         client.tile(tile={"tile": "-1"})
+
+
+def test_tiles_of_an_older_algorithm_are_not_replaced_by_those_of_the_new(
+    serve, tmp_path, monkeypatch
+):
+    store = sweep(tmp_path, store_elevation=False).folder.store
+    monkeypatch.setattr(DiamondSquare, "version", 999)
+    with pytest.raises(ValueError, match="cannot regenerate"):
+        browse(serve, store).tile(tile={"generator": "diamond_square", "hurst": 0.3, "seed": 0})

@@ -1,43 +1,64 @@
-"""Read scattered tiles from shards, each checked against its checksum.
+"""Where a store's heights lie, and reading scattered tiles, each checked against its checksum.
 
-No file stays open from one batch to the next, so there is nothing to go wrong in a fork.
+A tile's number is its place in the C order of the variable ``checksum``. No file stays open from
+one read to the next, so there is nothing to go wrong in a fork.
 """
 
 import math
 import os
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from terrain_pipeline.dataset.layout import chunk_key
+from terrain_pipeline.dataset.layout import Series, chunk_key
 from terrain_pipeline.dataset.shards import CRC_BYTES, Shard, decode_index, index_bytes
-from terrain_pipeline.dataset.store import Tables
-from terrain_pipeline.generators.base import Heights
-from terrain_pipeline.training.columns import Unreadable
-from terrain_pipeline.training.shuffle import Indices
 
+if TYPE_CHECKING:
+    from terrain_pipeline.dataset.store import Tables
+
+Indices = NDArray[np.int64]
 Wanted = list[tuple[int, int, int]]
 """Tiles of one shard: each one's place in the batch, its slot in the shard, and its checksum."""
 
 
-class Shards:
-    """Where the heights of a store lie."""
+class Unreadable(OSError):
+    """The tile of that number cannot be read."""
 
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tile: int, cause: object) -> None:
+        super().__init__(str(cause))
+        self.tile = int(tile)
+
+
+class Shards:
+    """The shards of a store that holds heights, numbered in C order."""
+
+    def __init__(self, tables: "Tables") -> None:
         self.compression: str = tables.config["compression"]
         *series, self._length = tables.arrays["checksum"]["shape"]
         self.capacity, *self.size = tables.chunk_shape("elevation")[len(series) :]
         self._grid = (*series, -(-self._length // self.capacity))
+        self.numbers = range(math.prod(self._grid))
 
-    def key(self, shard: int) -> str:
+    def _index(self, shard: int) -> list[int]:
         index: list[int] = []
         for count in reversed(self._grid):
             shard, place = divmod(shard, count)
             index.insert(0, place)
-        return chunk_key("elevation", (*index, *[0] * len(self.size)))
+        return index
+
+    def key(self, shard: int) -> str:
+        return chunk_key("elevation", (*self._index(shard), *[0] * len(self.size)))
+
+    def held(self, shard: int) -> tuple[Series, Indices]:
+        """The series of a shard's tiles, and their places along it."""
+        *series, along = self._index(shard)
+        start = along * self.capacity
+        return tuple(series), np.arange(start, min(start + self.capacity, self._length))
 
     def group(self, tiles: Indices, checksums: NDArray[np.uint64]) -> dict[int, Wanted]:
         """The tiles of a batch by the number of their shard."""
@@ -51,22 +72,20 @@ class Shards:
 
 
 class LocalShards(Shards):
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tables: "Tables") -> None:
         super().__init__(tables)
         self._folder = str(tables.path)
         self._tile_bytes = 4 * math.prod(self.size)
         self._sound: dict[int, str] = {}
         """The paths of the shards whose index has been checked."""
 
-    def read(self, tiles: Indices, checksums: NDArray[np.uint64]) -> Heights:
+    def read(self, tiles: Indices, checksums: NDArray[np.uint64]) -> NDArray[np.float32]:
         out = np.empty((len(tiles), *self.size), np.float32)
         raw, plain = out.data.cast("B"), self.compression == "none"
         for shard, wanted in self.group(tiles, checksums).items():
-            try:
+            with suppress(OSError):
                 if plain and self._read_in_place(raw, shard, wanted):
                     continue
-            except OSError:
-                pass
             # Decoding by the index serves compressed shards, and finds the cause of any damage.
             self._decode(out, tiles, Path(self._folder, self.key(shard)), wanted)
         return out
@@ -91,7 +110,7 @@ class LocalShards(Shards):
             os.close(descriptor)
         return True
 
-    def _decode(self, out: Heights, tiles: Indices, path: Path, wanted: Wanted) -> None:
+    def _decode(self, out: NDArray[np.float32], tiles: Indices, path: Path, wanted: Wanted) -> None:
         i = wanted[0][0]
         try:
             with Shard(path, self.capacity, self.compression) as shard:
