@@ -36,5 +36,5 @@ def aliased_spectrum(hurst: Floats, fy: Floats, fx: Floats, aspect: float, ndim:
     power: Floats = np.repeat(tail, len(fx), axis=1)
     for i in range(-reach_y, reach_y + 1):
         for j in range(-reach_x, reach_x + 1):
-            power += np.exp(-(twice + ndim) * np.log(np.hypot((fy + i) / aspect, fx + j)))
+            power += np.exp(-(twice + ndim) / 2 * np.log(((fy + i) / aspect) ** 2 + (fx + j) ** 2))
     return power

@@ -10,9 +10,9 @@ import numpy as np
 from terrain_pipeline.kernels import kernel
 from terrain_pipeline.statistics.estimator import Estimator
 from terrain_pipeline.statistics.family import Floats, Grid, Heights, Piece, Summary
-from terrain_pipeline.statistics.lines import exponent
+from terrain_pipeline.statistics.regression import exponent
 from terrain_pipeline.statistics.sums import add
-from terrain_pipeline.statistics.transects import means, shifted
+from terrain_pipeline.statistics.transects import means
 
 _STRIDES = (1, 2, 4, 8)
 
@@ -23,9 +23,9 @@ def _estimator(
     """Boxes of 2 or 3 `points` a side. Each counts its span of heights, or crossing `level`."""
 
     def count(piece: Piece, stride: int) -> Floats:
-        reach, down = (points - 1) * stride, piece.grid.ndim - 1
-        count, rows, columns = shifted(piece, 0, 0, (down * reach, reach)).shape
-        out, height = np.zeros((count, 2)), np.nan if level is None else float(level)
+        reach, down = (points - 1) * stride, piece.down
+        rows, columns = piece.stencils(down * reach, reach)
+        out, height = np.zeros((len(piece.heights), 2)), np.nan if level is None else float(level)
         _sum_boxes(out, piece.heights, rows, columns, down, stride, reach, height)
         return out
 

@@ -19,8 +19,7 @@ from terrain_pipeline.statistics.family import (
     Values,
     as_heights,
 )
-from terrain_pipeline.statistics.sums import add
-from terrain_pipeline.statistics.transects import shifted
+from terrain_pipeline.statistics.sums import add, add_square, any_height
 
 _BIN_DEGREES = 2
 _BINS = 90 // _BIN_DEGREES
@@ -50,33 +49,34 @@ def _describe(grid: Grid) -> dict[str, Statistic]:
     }
 
 
-def _summary(values: Heights, bins: int = 0) -> Floats:
-    out = np.zeros((len(values), _POWERS.stop + bins))
-    flat = as_heights(values.reshape(len(values), math.prod(values.shape[1:])))
-    _sum_powers(out, flat)
-    if bins:
-        _count_classes(out, flat, _CLASSES, _LIMITS)
+def _summary(values: Heights, rows: int, columns: int) -> Floats:
+    out = np.zeros((len(values), _POWERS.stop))
+    _sum_powers(out, values, rows, columns)
     return out
 
 
 def _heights(piece: Piece) -> Floats:
-    return _summary(piece.owned())
+    return _summary(*piece.lines)
 
 
 def _derivative(piece: Piece, order: int) -> Heights:
-    """The slope (1) or the curvature (2) at each inner point."""
-    tiles, grid, down = piece.heights, piece.grid, piece.grid.ndim - 1
-    out = np.empty(shifted(piece, 0, 0, (2 * down, 2)).shape, tiles.dtype)
-    _differentiate(out, tiles, down, grid.dy, grid.dx, order)
-    return out
+    """The slope (1) or the curvature (2) at each inner point, as one long row."""
+    tiles, (rows, columns) = piece.heights, piece.inner
+    out = np.empty((len(tiles), rows, columns), tiles.dtype)
+    _differentiate(out, tiles, piece.down, piece.grid.dy, piece.grid.dx, order)
+    return as_heights(out.reshape(len(tiles), 1, rows * columns))
 
 
 def _curvatures(piece: Piece) -> Floats:
-    return _summary(_derivative(piece, 2))
+    curvatures = _derivative(piece, 2)
+    return _summary(curvatures, *curvatures.shape[1:])
 
 
 def _slopes(piece: Piece) -> Floats:
-    return _summary(_derivative(piece, 1), _BINS)
+    slopes = _derivative(piece, 1)
+    counts = np.zeros((len(slopes), _BINS))
+    _count_classes(counts, slopes, _CLASSES, _LIMITS)
+    return np.hstack([_summary(slopes, *slopes.shape[1:]), counts])
 
 
 def _about(summaries: Floats, origin: Floats) -> Floats:
@@ -125,19 +125,17 @@ FAMILY = Family(_describe, (*_SUMMARIES, FINE, MOMENTS), _finish)
 
 
 @kernel
-def _sum_powers(out: Floats, tiles: Heights) -> None:
+def _sum_powers(out: Floats, tiles: Heights, rows: int, columns: int) -> None:
     for t in range(len(tiles)):
-        z, origin = tiles[t], np.nan
-        for k in range(len(z)):
-            if abs(z[k]) < np.inf:
-                origin = z[k]
-                break
+        origin = any_height(tiles[t], rows, columns)
         count, first, second, third, fourth = 0, 0.0, 0.0, 0.0, 0.0
-        for k in range(len(z)):
-            valid = abs(z[k]) < np.inf
-            d = z[k] - origin if valid else 0.0
-            count, first, second = count + valid, add(first, d), add(second, d * d)
-            third, fourth = add(third, d * d * d), add(fourth, (d * d) * (d * d))
+        for i in range(rows):
+            z = tiles[t, i]
+            for k in range(columns):
+                valid = abs(z[k]) < np.inf
+                d = z[k] - origin if valid else 0.0
+                count, first, second = count + valid, add(first, d), add(second, d * d)
+                third, fourth = add(third, d * d * d), add_square(fourth, d * d)
         for k, total in enumerate((origin, float(count), first, second, third, fourth)):
             out[t, k] = total
 
@@ -146,7 +144,6 @@ def _sum_powers(out: Floats, tiles: Heights) -> None:
 def _differentiate(
     out: Heights, tiles: Heights, down: int, dy: float, dx: float, order: int
 ) -> None:
-    """`down` is 0 for profiles, which have no other row."""
     real = tiles.dtype.type
     weight, height, width, zero = real((dx / dy) ** 2), real(2 * dy), real(2 * dx), real(0)
     for t in range(len(out)):
@@ -166,9 +163,9 @@ def _differentiate(
 @kernel
 def _count_classes(out: Floats, slopes: Heights, classes: Integers, limits: Floats) -> None:
     for t in range(len(slopes)):
-        counts = out[t, out.shape[1] - _BINS :]
-        for k in range(slopes.shape[1]):
-            slope = np.float64(slopes[t, k])
+        counts = out[t]
+        for k in range(slopes.shape[2]):
+            slope = np.float64(slopes[t, 0, k])
             if slope < np.inf:
                 below = np.uint64(classes[np.uint64(np.int64(_STEPS * slope / (1 + slope)))])
                 counts[below + np.uint64(slope >= limits[below])] += 1

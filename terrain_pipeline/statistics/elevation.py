@@ -13,11 +13,9 @@ from terrain_pipeline.statistics.family import (
     Summary,
     Values,
 )
-from terrain_pipeline.statistics.sums import add
+from terrain_pipeline.statistics.sums import add, add_square, any_height
 
 COUNT, MEAN, VARIANCE, LOWEST, HIGHEST, EPSILON = range(6)
-# Extremes are kept for this many columns, since a running minimum does not vectorise.
-_LANES = 512
 # The square of a smaller difference, in metres, is lost in float32.
 _UNDERFLOW = 1e-18
 
@@ -32,10 +30,13 @@ def _describe(grid: Grid) -> dict[str, Statistic]:
 
 
 def _moments(piece: Piece) -> Floats:
-    tiles = piece.owned()
+    tiles, owned = piece.heights, piece.owned
     out = np.full((len(tiles), 6), np.finfo(tiles.dtype).eps, np.float64)
-    flat = tiles.reshape(len(tiles), piece.rows * piece.columns)
-    _summarise(out, flat, np.empty((2, _LANES), tiles.dtype))
+    _summarise(out, *piece.lines)
+    out[:, LOWEST], out[:, HIGHEST] = np.fmin.reduce(owned, (1, 2)), np.fmax.reduce(owned, (1, 2))
+    for t in np.flatnonzero(np.isinf(out[:, LOWEST : HIGHEST + 1]).any(axis=1)):
+        finite = owned[t][np.isfinite(owned[t])]
+        out[t, [LOWEST, HIGHEST]] = (finite.min(), finite.max()) if finite.size else np.nan
     return out
 
 
@@ -70,35 +71,15 @@ FAMILY = Family(_describe, (MOMENTS,), _finish)
 
 
 @kernel
-def _summarise(out: Floats, tiles: Heights, lanes: Heights) -> None:
-    low, high = lanes[0], lanes[1]
-    infinity = tiles.dtype.type(np.inf)
+def _summarise(out: Floats, tiles: Heights, rows: int, columns: int) -> None:
     for t in range(len(tiles)):
-        z = tiles[t]
-        used = min(_LANES, len(z))
-        for k in range(used):
-            low[k], high[k] = infinity, -infinity
-        origin = 0.0  # any height of the tile, so that the variance does not cancel
-        for k in range(len(z)):
-            if abs(z[k]) < infinity:
-                origin = z[k]
-                break
-        count, total, squares = 0, 0.0, 0.0
-        for start in range(0, len(z), _LANES):
-            run = z[start : start + _LANES]
-            for k in range(len(run)):
-                valid = abs(run[k]) < infinity
-                d = run[k] - origin if valid else 0.0
-                count, total, squares = count + valid, add(total, d), add(squares, d * d)
-            for k in range(len(run)):
-                value = run[k]
-                low[k] = value if (value < low[k]) & (value > -infinity) else low[k]
-                high[k] = value if (value > high[k]) & (value < infinity) else high[k]
-        lowest, highest = infinity, -infinity
-        for k in range(used):
-            lowest, highest = min(lowest, low[k]), max(highest, high[k])
+        origin, count, total, squares = any_height(tiles[t], rows, columns), 0, 0.0, 0.0
+        for i in range(rows):
+            z = tiles[t, i]
+            for k in range(columns):
+                valid = abs(z[k]) < np.inf
+                d = z[k] - origin if valid else 0.0
+                count, total, squares = count + valid, add(total, d), add_square(squares, d)
         mean = total / count
         out[t, COUNT], out[t, MEAN] = count, origin + mean
         out[t, VARIANCE] = abs(squares / count - mean * mean)
-        out[t, LOWEST] = lowest if count else np.nan
-        out[t, HIGHEST] = highest if count else np.nan

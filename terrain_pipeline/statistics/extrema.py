@@ -24,7 +24,7 @@ def _describe(grid: Grid) -> dict[str, Statistic]:
 
 def _count(piece: Piece) -> Floats:
     out = np.zeros((len(piece.heights), 3))
-    _count_extrema(out, piece.heights, piece.rows, piece.columns, piece.grid.ndim - 1)
+    _count_extrema(out, piece.heights, *piece.inner, piece.down)
     return out
 
 
@@ -38,13 +38,12 @@ FAMILY = Family(_describe, (Summary(_count, halo=2),), _finish)
 
 @kernel
 def _count_extrema(out: Floats, tiles: Heights, rows: int, columns: int, down: int) -> None:
-    """`down` is 0 for profiles, which have no other row."""
     infinity = tiles.dtype.type(np.inf)
     for t in range(len(tiles)):
-        for i in range(min(rows, tiles.shape[1] - 2 * down)):
+        for i in range(rows):
             north, row, south = tiles[t, i], tiles[t, i + down], tiles[t, i + 2 * down]
             pits, peaks, points = 0, 0, 0
-            for j in range(min(columns, tiles.shape[2] - 2)):
+            for j in range(columns):
                 z, a, b = row[j + 1], row[j], row[j + 2]
                 c, d, e, f = north[j], north[j + 2], south[j], south[j + 2]
                 g, h = (north[j + 1], south[j + 1]) if down else (a, b)

@@ -13,13 +13,21 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 Heights = NDArray[np.floating[Any]]
 Values = dict[str, NDArray[Any]]
 
+_BEYOND_CACHE = 2**17
+
 
 def as_heights(heights: NDArray[Any]) -> Heights:
-    """`heights` as kernels take them, in the narrowest float that loses nothing."""
+    """Tiles (n, y, x) as kernels take them, in the narrowest float that loses nothing."""
     dtype = np.float32 if np.can_cast(heights.dtype, np.float32) else np.float64
+    steps = [abs(step) for step, n in zip(heights.strides, heights.shape, strict=True) if n > 1]
+    if heights.size >= _BEYOND_CACHE and min(steps) < steps[-1]:
+        from terrain_pipeline.statistics.transposing import in_c_order
+
+        heights = in_c_order(np.require(heights, dtype, ("A", "E")))
     # Always read-only, since numba would compile each kernel again for the other kind.
     view: Heights = np.require(heights, dtype, ("C", "A", "E")).view()
     view.flags.writeable = False
@@ -73,7 +81,8 @@ class Grid:
 
     def lags(self, lags: Sequence[int]) -> tuple[int, ...]:
         """The first of `lags`, and those that are at most a quarter of the shorter side."""
-        return (lags[0], *(lag for lag in lags[1:] if 4 * lag <= self.side))
+        longest = self.side // 4
+        return (lags[0], *(lag for lag in lags[1:] if lag <= longest))
 
 
 @dataclass(frozen=True)
@@ -92,11 +101,32 @@ class Piece:
     left: int
     grid: Grid
 
-    def owned(self, halo: int = 0) -> Heights:
-        """The heights that the piece owns, and `halo` more to the south and east."""
-        if self.heights.shape[1:] == (self.rows, self.columns):
-            return self.heights
-        return as_heights(self.heights[:, : self.rows + halo, : self.columns + halo])
+    @property
+    def owned(self) -> Heights:
+        return self.heights[:, : self.rows, : self.columns]
+
+    @property
+    def lines(self) -> tuple[Heights, int, int]:
+        """The heights, and the rows and columns that it owns, as one long row if it can be."""
+        count, height, width = self.heights.shape
+        if self.columns < width:
+            return self.heights, self.rows, self.columns
+        return self.heights.reshape(count, 1, height * width), 1, self.rows * width
+
+    def stencils(self, down: int, across: int) -> tuple[int, int]:
+        """The rows and columns of the stencils that it owns, which reach so far south and east."""
+        _, height, width = self.heights.shape
+        return max(0, min(self.rows, height - down)), max(0, min(self.columns, width - across))
+
+    @property
+    def inner(self) -> tuple[int, int]:
+        """The `stencils` of a point and its neighbours."""
+        return self.stencils(2 * self.down, 2)
+
+    @property
+    def down(self) -> int:
+        """The rows from a point to its southern neighbour, which in a profile is itself."""
+        return self.grid.ndim - 1
 
 
 def _total(summaries: Floats) -> Floats:

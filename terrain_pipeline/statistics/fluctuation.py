@@ -11,7 +11,7 @@ from terrain_pipeline.statistics.differences import FINE, is_rough
 from terrain_pipeline.statistics.elevation import MOMENTS
 from terrain_pipeline.statistics.estimator import Estimator
 from terrain_pipeline.statistics.family import Floats, Grid, Heights, Piece, Summary
-from terrain_pipeline.statistics.lines import exponent
+from terrain_pipeline.statistics.regression import exponent
 from terrain_pipeline.statistics.sums import add
 from terrain_pipeline.statistics.transects import means
 

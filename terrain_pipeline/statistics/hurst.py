@@ -9,10 +9,11 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from numpy import uint64
 
 from terrain_pipeline.kernels import kernel
 from terrain_pipeline.statistics.aliasing import aliased_spectrum, aspect_of
-from terrain_pipeline.statistics.differences import FINE, FINE_OFFSETS
+from terrain_pipeline.statistics.differences import FINE, FINE_LAGS, offsets
 from terrain_pipeline.statistics.elevation import COUNT, MOMENTS, rounding
 from terrain_pipeline.statistics.family import (
     Family,
@@ -28,17 +29,19 @@ _TABULATED = _FIRST + _STEP * np.arange(13)
 # The 99th percentile of chi-squared with 0, 1, ... 7 degrees of freedom.
 _CHI_SQUARED = np.array([-1.0, 6.635, 9.210, 11.345, 13.277, 15.086, 16.812, 18.475])
 _FEWEST_DIFFERENCES = 8
-_PASSES = 3
+_PASSES, _NEAR_ENOUGH = 3, 0.01
 # An estimate this many errors beyond 0 or 1 is clearly not that of a fractal.
 _CLEARLY = 3.0
 
 
 def _describe(grid: Grid) -> dict[str, Statistic]:
     return {
-        "hurst_estimate": Statistic("measured Hurst exponent"),
-        "hurst_error": Statistic("standard error of the measured Hurst exponent"),
-        "power_law": Statistic("whether one power law fits the finest lags", dtype=np.dtype(bool)),
-        "fractal_dimension": Statistic("fractal dimension"),
+        "hurst_estimate": Statistic("measured Hurst exponent", version=2),
+        "hurst_error": Statistic("standard error of the measured Hurst exponent", version=2),
+        "power_law": Statistic(
+            "whether one power law fits the finest lags", dtype=np.dtype(bool), version=2
+        ),
+        "fractal_dimension": Statistic("fractal dimension", version=2),
     }
 
 
@@ -48,7 +51,7 @@ def _covariances(aspect: float, ndim: int) -> Floats:
     steps = 32 if ndim == 2 else 256
     frequency = (np.arange(2 * steps) + 0.5) / (2 * steps) - 0.5
     fy, fx = (f.ravel() for f in np.meshgrid(frequency if ndim == 2 else 0.0, frequency[steps:]))
-    down, across = FINE_OFFSETS[ndim].T[:, :, None]
+    down, across = offsets(FINE_LAGS[ndim], ndim**2).T[:, :, None]
     gain = np.sin(np.pi * (down * fy + across * fx)) ** 4
     power = aliased_spectrum(_TABULATED, fy, fx, aspect, ndim)[:, None] * gain
     power /= power.mean(axis=-1, keepdims=True)
@@ -58,7 +61,7 @@ def _covariances(aspect: float, ndim: int) -> Floats:
 @lru_cache(maxsize=64)
 def _design(grid: Grid) -> tuple[Floats, Floats, Floats, Floats]:
     """For each offset: log |h|^2, and the stencils that fit for each point. Then the tables."""
-    down, across = np.abs(FINE_OFFSETS[grid.ndim].T)
+    down, across = np.abs(offsets(FINE_LAGS[grid.ndim], grid.ndim**2).T)
     logs = np.log((down * (grid.dy / grid.dx)) ** 2 + across**2)
     share = (1 - 2 * down / grid.rows) * (1 - 2 * across / grid.columns)
     return logs, share, _covariances(aspect_of(grid, 8), grid.ndim), _CHI_SQUARED
@@ -104,8 +107,13 @@ def _fit(
         points, floor, largest = moments[t, COUNT], rounded[t] * rounded[t], 0.0
         for a in range(n):
             largest = max(largest, sums[t, a, 0] / max(sums[t, a, 1], 1.0))
-        hurst, error, fits = 0.5, np.nan, False
-        # The covariance depends on the H that it helps to find.
+        # The covariance depends on the H that it helps to find. The first two lags give a start.
+        first = second = 0.0
+        for a in range(directions):
+            first += sums[t, a, 0] / sums[t, a, 1]
+            second += sums[t, a + directions, 0] / sums[t, a + directions, 1]
+        hurst = math.log(second / first) / math.log(4) if 0 < second / first < np.inf else 0.5
+        error, fits = np.nan, False
         for _ in range(_PASSES):
             guess = hurst
             at = min(max((hurst - _FIRST) / _STEP, 0.0), len(table) - 1.001)
@@ -139,7 +147,7 @@ def _fit(
                         if a >= n or work[a, n]:
                             factor = work[p, a] / work[p, p]
                             for b in range(a, y + 1):
-                                work[a, b] -= factor * work[p, b]
+                                work[a, uint64(b)] -= factor * work[p, uint64(b)]
                     freedom += 1 if p < n else -1
                     anisotropy += p > n
                 if p == n:
@@ -153,7 +161,7 @@ def _fit(
             fits = residual < critical[freedom]
             if misfit - residual < critical[anisotropy]:
                 hurst, error = isotropic, 1 / math.sqrt(weight)
-            if abs(hurst - guess) < error:
+            if abs(hurst - guess) < max(error, _NEAR_ENOUGH):
                 break
         fractal = abs(hurst - 0.5) <= 0.5 + _CLEARLY * error
         out[0, t], out[1, t], out[2, t] = hurst, error, fits

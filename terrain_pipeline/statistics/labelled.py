@@ -1,7 +1,6 @@
 """Run a plan over labelled terrain, in memory or lazily."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Mapping
 
 import numpy as np
 import xarray as xr
@@ -9,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from terrain_pipeline.grid.labelled import as_elevation
 from terrain_pipeline.grid.spacing import ground_spacing
-from terrain_pipeline.statistics.family import Grid, Statistic
+from terrain_pipeline.statistics.family import Grid, Statistic, Values
 from terrain_pipeline.statistics.plan import Plan, stack, unstack
 
 _SPACING = ("dy", "dx")
@@ -65,12 +64,31 @@ def evaluate(elevation: xr.DataArray, plan: Plan, described: Mapping[str, Statis
         from terrain_pipeline.statistics.lazy import run_lazily
 
         values = run_lazily(tiles, plan, described)
-    coords: dict[Any, Any] = {
-        name: coord
+    return _dataset(elevation, dims, values, described)
+
+
+def _dataset(
+    elevation: xr.DataArray,
+    dims: tuple[Hashable, ...],
+    values: Values,
+    described: Mapping[str, Statistic],
+) -> xr.Dataset:
+    """xarray's own constructor would take longer than measuring a small tile, and import dask."""
+    coords = {
+        name: coord.copy(deep=False)
         for name, coord in elevation.coords.variables.items()
         if set(coord.dims) <= set(dims) and name not in described
     }
-    for statistic in described.values():
-        coords |= {dim: (dim, *labels) for dim, labels in statistic.coords.items()}
-    variables = {name: ((*dims, *s.dims), values[name], s.attrs) for name, s in described.items()}
-    return xr.Dataset(variables, coords)
+    indexes = {name: index for name, index in elevation.xindexes.items() if name in coords}
+    extra = {dim: axis for each in described.values() for dim, axis in each.coords.items()}
+    if clash := [name for name in (*extra, *described) if name in coords or name in dims]:
+        raise ValueError(f"{clash[0]} is a label of the result too: rename it in the heights")
+    for dim, (labels, attrs) in extra.items():
+        indexes[dim] = xr.indexes.PandasIndex(labels.copy(), dim)
+        coords |= indexes[dim].create_variables()
+        coords[dim].attrs = attrs
+    variables = {
+        name: xr.Variable((*dims, *each.dims), values[name], each.attrs, fastpath=True)
+        for name, each in described.items()
+    }
+    return xr.Dataset._construct_direct(variables | coords, set(coords), indexes=indexes)

@@ -5,17 +5,18 @@ from functools import lru_cache
 import numpy as np
 
 from terrain_pipeline.statistics.aliasing import aliased_spectrum
-from terrain_pipeline.statistics.differences import offsets, squared_differences
+from terrain_pipeline.statistics.differences import squared_differences
 from terrain_pipeline.statistics.family import (
     Floats,
     Grid,
+    Integers,
     Piece,
     Summary,
 )
 from terrain_pipeline.statistics.pieces import Cut, cuts
 
 # 1, 2, 3, 4, 6, 8, 12, ...
-_LAGS = sorted({factor << power for power in range(40) for factor in (1, 3)})
+_LAGS = np.sort([factor << power for power in range(40) for factor in (1, 3)])
 # Longer lags would need too wide a halo. They are taken from every 64th row and column, which
 # costs little precision, since differences so close together are nearly the same.
 _LONGEST_EXACT, _STRIDE = 128, 64
@@ -24,13 +25,13 @@ _PHASE = 21
 _NODES = 120
 
 
-def lags_of(grid: Grid) -> tuple[int, ...]:
-    return grid.lags(_LAGS)
+def lags_of(grid: Grid) -> Integers:
+    return _LAGS[: max(1, np.searchsorted(_LAGS, grid.side // 4, "right"))]
 
 
 def _exact(piece: Piece) -> Floats:
-    lags = tuple(lag for lag in lags_of(piece.grid) if lag <= _LONGEST_EXACT)
-    return squared_differences(piece, offsets(lags, piece.grid.ndim))
+    lags = tuple(lag for lag in lags_of(piece.grid).tolist() if lag <= _LONGEST_EXACT)
+    return squared_differences(piece, lags, piece.grid.ndim)
 
 
 def _sample(piece: Piece) -> Floats:
@@ -62,26 +63,28 @@ def structure(grid: Grid, exact: Floats, overview: Floats) -> tuple[Floats, Floa
     tile, point = np.nonzero(np.isfinite(overview[:, 2]))
     row, column, height = overview[tile, :, point].T
     z[tile, row.astype(np.intp), column.astype(np.intp)] = height
-    lags = tuple(lag // _STRIDE for lag in lags_of(grid) if lag > _LONGEST_EXACT)
-    coarse = squared_differences(Cut(0, 0, rows, columns).piece(z, grid), offsets(lags, grid.ndim))
+    lags = tuple(lag // _STRIDE for lag in lags_of(grid).tolist() if lag > _LONGEST_EXACT)
+    coarse = squared_differences(Cut(0, 0, rows, columns).piece(z, grid), lags, grid.ndim)
     sums = np.concatenate([exact, coarse], axis=1).reshape(len(z), len(lags_of(grid)), grid.ndim, 2)
     return (sums[..., 0] / sums[..., 1]).mean(axis=-1), sums[..., 1].sum(axis=-1)
 
 
-def covariance(grid: Grid, hurst: float, points: float, counts: Floats) -> Floats:
-    """The covariance of the log of `structure` on fractional Brownian terrain of so many points."""
-    lags = np.array(lags_of(grid))
-    share = 1 - lags / grid.columns - (lags / grid.rows if grid.ndim == 2 else lags / grid.columns)
-    table = _covariances(lags_of(grid), round(min(max(hurst, 0.1), 0.9), 1), grid.ndim)
-    missing = np.maximum(2 / counts - 2 / (grid.ndim * points * share), 0)
-    return np.asarray(table / (points * np.maximum.outer(share, share)) + np.diag(missing))
+def covariance(grid: Grid, hurst: Floats, points: Floats, counts: Floats) -> Floats:
+    """The covariance of the log of `structure` on fractional Brownian tiles of so many points."""
+    lags = lags_of(grid)
+    share = 1 - lags / grid.columns - lags / (grid.rows if grid.ndim == 2 else grid.columns)
+    tenths, which = np.unique(np.rint(10 * np.clip(hurst, 0.1, 0.9)), return_inverse=True)
+    tables = np.array([_covariances(len(lags), each / 10, grid.ndim) for each in tenths.tolist()])
+    whole = (tables / np.maximum.outer(share, share))[which] / points[:, None, None]
+    missing = np.maximum(2 / counts - 2 / (grid.ndim * points[:, None] * share), 0)
+    return np.asarray(whole + np.where(np.eye(len(lags)), missing[:, None], 0))
 
 
 @lru_cache(maxsize=64)
-def _covariances(lags: tuple[int, ...], hurst: float, ndim: int) -> Floats:
-    edges = np.append(0, np.geomspace(0.01 / lags[-1], 0.5, _NODES * (1 + len(lags) // 10)))
+def _covariances(count: int, hurst: float, ndim: int) -> Floats:
+    lag = _LAGS[:count, None]
+    edges = np.append(0, np.geomspace(0.01 / lag.max(), 0.5, _NODES * (1 + count // 10)))
     f, width = (edges[1:] + edges[:-1]) / 2, 2 * np.diff(edges)
-    lag = np.array(lags)[:, None]
     # Where the nodes are too far apart to follow a gain, they take its mean.
     gain = np.where(lag * width < 0.4, np.sin(np.pi * lag * f) ** 4, 3 / 8)
     fy, fx = np.meshgrid(f if ndim == 2 else 0.0, f, indexing="ij")

@@ -22,7 +22,7 @@ from terrain_pipeline.statistics.family import (
     Summary,
     Values,
 )
-from terrain_pipeline.statistics.lines import exponent
+from terrain_pipeline.statistics.regression import exponent
 from terrain_pipeline.statistics.sums import add
 
 _ORDERS = np.array([0.5, 1.0, 2.0, 3.0, 4.0])

@@ -7,7 +7,9 @@ from terrain_pipeline.statistics.rings import ENERGY, RING_POWER, frequencies, r
 def _describe(grid: Grid) -> dict[str, Statistic]:
     frequency = (frequencies(grid), {"long_name": "frequency in cycles per cell", "units": "1"})
     name = "power spectral density of elevation"
-    return {"power_spectrum": Statistic(name, f"m{2 + grid.ndim}", {"frequency": frequency})}
+    return {
+        "power_spectrum": Statistic(name, f"m{2 + grid.ndim}", {"frequency": frequency}, version=2)
+    }
 
 
 def _finish(grid: Grid, sums: Floats) -> Values:

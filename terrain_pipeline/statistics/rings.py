@@ -10,7 +10,7 @@ work.
 import math
 import threading
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.fft
@@ -19,9 +19,11 @@ from numpy.typing import NDArray
 from terrain_pipeline.kernels import kernel
 from terrain_pipeline.statistics.aliasing import aliased_spectrum, aspect_of
 from terrain_pipeline.statistics.family import (
+    Flags,
     Floats,
     Grid,
     Heights,
+    Integers,
     Piece,
     Summary,
 )
@@ -37,6 +39,8 @@ _MAX_VOID_GAIN = 30.0
 _MAX_VOID_NOISE = 0.15
 # The ratio of neighbouring rings' power where H is small, which is where voids do most harm.
 _RING_STEP = 2.0
+# Tiles with voids are mended in batches whose transforms stay in the cache.
+_VOID_PIXELS = 2**16
 _ASPECT_STEPS = 64
 ENERGY, LEAKED = -2, -1
 
@@ -45,7 +49,7 @@ class Rings(NamedTuple):
     """Half-octave rings over the transform, of the given `shape`, of a folded piece."""
 
     shape: tuple[int, int]
-    runs: NDArray[np.int64]
+    runs: Integers
     """The ring, the start and the stop of each run of the flat transform's real numbers."""
     weights: NDArray[np.float32]
     """What turns each squared number into its part of its ring's mean."""
@@ -112,8 +116,9 @@ def rings_of(grid: Grid) -> Rings:
 
 
 @lru_cache(maxsize=16)
-def _hann(points: int) -> NDArray[np.float32]:
-    return np.hanning(max(points, 0) + 2)[1:-1].astype(np.float32)
+def _hann(points: int, period: int) -> NDArray[np.float32]:
+    """The window, and then zeros to a whole number of periods."""
+    return np.pad(np.hanning(points + 2)[1:-1], (0, -points % period)).astype(np.float32)
 
 
 _kept = threading.local()
@@ -131,50 +136,72 @@ def _zeros(shape: tuple[int, ...]) -> NDArray[np.float32]:
 
 def _ring_power(piece: Piece) -> Floats:
     """For each tile: the rings' power, then the window's energy and the power that voids spread."""
-    tiles, grid = piece.owned(halo=2), piece.grid
-    rings, down, count = rings_of(grid), grid.ndim - 1, len(tiles)
-    windows = _hann(tiles.shape[1] - 2 * down), _hann(tiles.shape[2] - 2)
-    folded, energy = _zeros((count, *rings.shape)), np.zeros((count, 2))
-    _fold(folded, energy, tiles, *windows, down, down / aspect_of(grid, _ASPECT_STEPS) ** 2)
+    tiles, rings, down = piece.heights, rings_of(piece.grid), piece.down
+    rows, columns = piece.inner
+    windows = _hann(rows, 1), _hann(columns, rings.shape[1])
+    folded, voids = _zeros((len(tiles), *rings.shape)), np.zeros(len(tiles), bool)
+    bend = down / aspect_of(piece.grid, _ASPECT_STEPS) ** 2
+    _fold(folded, voids, tiles, columns, *windows, down, bend)
     spectra = scipy.fft.rfft2(folded)
-    out = np.zeros((count, len(rings.modes) + 2))
-    reals = spectra.view(np.float32).reshape(count, len(rings.weights))
-    _sum_rings(out, reals, rings.runs, rings.weights)
-    out[:, ENERGY] = energy[:, 0]
-    for t in np.flatnonzero(energy[:, 0] * energy[:, 1]):
-        gain = _void_gain(np.isfinite(tiles[t]), windows, rings.shape, down)
-        covariance = scipy.fft.irfft2(np.abs(spectra[t].astype(complex)) ** 2, rings.shape)
-        power = scipy.fft.rfft2(covariance * gain).real.ravel() * rings.weights[::2]
-        totals = np.concatenate([[0], np.cumsum(power)])
-        ring, start, stop = rings.runs.T
-        out[t, :ENERGY] = np.bincount(
-            ring, totals[stop // 2] - totals[start // 2], len(rings.modes)
-        )
-        # Power leaks at the voids' edges, and those are what takes the pairs a stencil apart.
-        edges = max(gain[3 * down % len(gain), 0], gain[0, 3 % gain.shape[1]], 1)
-        out[t, LEAKED] = covariance[0, 0] * (edges - 1) / math.sqrt(edges)
+    out = np.zeros((len(tiles), len(rings.modes) + 2))
+    reals = spectra.view(np.float32).reshape(len(tiles), len(rings.weights))
+    _sum_rings(out, reals, rings.runs, rings.weights, True)
+    out[:, ENERGY] = math.prod(float(np.square(each).sum(dtype=float)) for each in windows)
+    if voids.any():
+        holed, count = np.flatnonzero(voids), max(1, _VOID_PIXELS // tiles[0].size)
+        for some in np.split(holed, range(count, len(holed), count)):
+            out[some] = _with_voids(out[some], spectra[some], np.isfinite(tiles[some]), piece)
     return out
 
 
-def _void_gain(
-    finite: NDArray[np.bool_], windows: tuple[Heights, Heights], shape: tuple[int, int], down: int
-) -> Floats:
-    """What makes up, at each lag, for the pairs of points that voids take."""
-    rows, columns = map(len, windows)
-    valid = finite[:rows, 1:-1] & finite[2 * down :, 1:-1]
-    for left in range(3):
-        valid &= finite[down : down + rows, left : left + columns]
-    lags = [np.rint(np.fft.fftfreq(n) * n).astype(np.intp) for n in shape]
-    padded = ((1 + down) * shape[0], 2 * shape[1])
+def _with_voids(sums: Floats, spectra: NDArray[Any], finite: Flags, piece: Piece) -> Floats:
+    """`sums`, made up at each lag for the pairs of points that voids take."""
+    rings, down, (rows, columns) = rings_of(piece.grid), piece.down, piece.inner
+    (height, width), middle = rings.shape, finite[:, down : down + rows]
+    valid = finite[:, :rows, 1 : 1 + columns] & middle[..., :columns]
+    valid &= finite[:, 2 * down : 2 * down + rows, 1 : 1 + columns]
+    valid &= middle[..., 1 : 1 + columns] & middle[..., 2 : 2 + columns]
+    window, whole = _whole_pairs(rows, columns, rings.shape, down)
+    share = _pairs(valid * window, rings.shape, down) / whole
+    kept = share[:, :1, :1]
+    gain = np.nan_to_num(kept / np.maximum(share, kept / _MAX_VOID_GAIN))
+    covariance = _covariance(spectra, height // 2 + 1, width)
+    added = scipy.fft.hfft(scipy.fft.rfft(covariance * (gain - 1)), height, axis=1)
+    _sum_rings(
+        sums,
+        added.reshape(len(sums), -1),
+        rings.runs // (1, 2, 2),
+        rings.weights[::2].copy(),
+        False,
+    )
+    sums[:, ENERGY] *= kept[:, 0, 0]
+    # Power leaks at the voids' edges, and those are what takes the pairs a stencil apart.
+    south = min(3 % height, -3 % height)
+    edges = np.maximum(np.maximum(gain[:, south, 0], gain[:, 0, 3 % width]), 1)
+    sums[:, LEAKED] = covariance[:, 0, 0] * (edges - 1) / np.sqrt(edges)
+    return sums * (kept[:, 0] > 0)
 
-    def pairs(weights: Heights, size: tuple[int, ...]) -> Floats:
-        sums: Floats = scipy.fft.irfftn(np.abs(scipy.fft.rfftn(weights, size)) ** 2, size)
-        return sums
 
-    left_over = pairs(valid * np.outer(*windows), padded)[np.ix_(*lags)]
-    whole = np.outer(*(pairs(w, (n,))[h] for w, n, h in zip(windows, padded, lags, strict=True)))
-    kept = float(left_over[0, 0] / whole[0, 0])
-    return np.asarray(kept / np.maximum(left_over / whole, kept / _MAX_VOID_GAIN))
+def _covariance(spectra: NDArray[Any], rows: int, width: int) -> Heights:
+    """The sums of products at the lags of 0 to `rows` south. Those to the north mirror them."""
+    power = np.square(spectra.real) + np.square(spectra.imag)
+    return np.asarray(scipy.fft.irfft(scipy.fft.ihfft(power, axis=-2)[..., :rows, :], width))
+
+
+def _pairs(weights: Heights, shape: tuple[int, int], down: int) -> Heights:
+    """The `_covariance` of `weights`, at the lags of a folded piece of that shape."""
+    height, width = shape
+    spectra = scipy.fft.rfft2(weights, ((1 + down) * height, 2 * width))
+    sums = _covariance(spectra, height // 2 + 1, 2 * width)
+    return np.delete(sums, slice((width + 1) // 2, (width + 1) // 2 + width), axis=-1)
+
+
+@lru_cache(maxsize=2)
+def _whole_pairs(
+    rows: int, columns: int, shape: tuple[int, int], down: int
+) -> tuple[Heights, Heights]:
+    window = np.outer(_hann(rows, 1), _hann(columns, 1))
+    return window, _pairs(window, shape, down)
 
 
 RING_POWER = Summary(_ring_power, halo=2)
@@ -195,45 +222,48 @@ def ring_power(grid: Grid, sums: Floats) -> Floats:
 @kernel
 def _fold(
     out: NDArray[np.float32],
-    energy: Floats,
+    voids: Flags,
     tiles: Heights,
+    columns: int,
     window_y: NDArray[np.float32],
     window_x: NDArray[np.float32],
     down: int,
     bend: float,
 ) -> None:
-    """Add each windowed Laplacian into `out`, wrapping round. Sum its window's energy and voids."""
-    height, width = out.shape[1], out.shape[2]
-    zero, infinity = np.float32(0), np.float32(np.inf)
-    weight = tiles.dtype.type(bend)
+    """Add each windowed Laplacian into `out`, wrapping round, and flag the tiles with voids.
+
+    A row runs on into the next, where its window is 0, since whole vectors are quicker.
+    """
+    height, width, stride = out.shape[1], out.shape[2], tiles.shape[2]
+    zero, infinity, weight = np.float32(0), np.float32(np.inf), tiles.dtype.type(bend)
     for t in range(len(tiles)):
+        z, found = tiles[t].reshape(tiles.shape[1] * stride), False
         for i in range(len(window_y)):
-            line = out[t, i % height]
-            kept, voids = zero, zero
-            for left in range(0, len(window_x), width):
-                north, south = tiles[t, i, left + 1 :], tiles[t, i + 2 * down, left + 1 :]
-                row, window = tiles[t, i + down, left:], window_x[left : left + width]
-                for j in range(len(window)):
-                    z = row[j + 1]
-                    across, along = (row[j] - z) + (row[j + 2] - z), (north[j] - z) + (south[j] - z)
-                    laplacian = np.float32(across + weight * along)
+            line, tall = out[t, i % height], window_y[i]
+            for left in range(0, columns, width):
+                at = i * stride + left
+                north, row = z[at + 1 :], z[at + down * stride :]
+                south, window = z[at + 2 * down * stride + 1 :], window_x[left:]
+                for j in range(min(width, len(south) - 1)):
+                    here, w = row[j + 1], window[j] * tall
+                    across = (row[j] - here) + (row[j + 2] - here)
+                    laplacian = np.float32(
+                        across + weight * ((north[j] - here) + (south[j] - here))
+                    )
                     valid = abs(laplacian) < infinity
-                    w = window[j] * window_y[i]
                     line[j] += laplacian * w if valid else zero
-                    kept = add(kept, w * w if valid else zero)
-                    voids = add(voids, zero if valid else w)
-            energy[t, 0] += kept
-            energy[t, 1] += voids
+                    found |= not valid
+        voids[t] = found
 
 
 @kernel
 def _sum_rings(
-    out: Floats, spectra: NDArray[np.float32], runs: NDArray[np.int64], weights: NDArray[np.float32]
+    out: Floats, spectra: Heights, runs: Integers, weights: Heights, squared: bool
 ) -> None:
     for t in range(len(spectra)):
         for r in range(len(runs)):
             values, weight = spectra[t, runs[r, 1] : runs[r, 2]], weights[runs[r, 1] :]
             total = np.float32(0)
             for k in range(len(values)):
-                total = add(total, values[k] * values[k] * weight[k])
+                total = add(total, (values[k] * values[k] if squared else values[k]) * weight[k])
             out[t, runs[r, 0]] += total

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
-from typing import Annotated, Any
+from functools import lru_cache, partial
+from typing import Annotated
 
 import numpy as np
 import xarray as xr
@@ -22,8 +22,9 @@ from terrain_pipeline.statistics.family import (
 )
 from terrain_pipeline.statistics.labelled import evaluate, prepare
 from terrain_pipeline.statistics.plan import Plan
-from terrain_pipeline.statistics.ranges import Curve, best_range, corrected, octaves_in
-from terrain_pipeline.statistics.sensor import find_sensor
+from terrain_pipeline.statistics.ranges import Curves, best_ranges, corrected, octaves_in
+from terrain_pipeline.statistics.regression import exponent
+from terrain_pipeline.statistics.sensor import find_sensors
 from terrain_pipeline.validation import Model, Number, as_list
 
 _FEWEST_DIFFERENCES = 8
@@ -80,12 +81,13 @@ def _cell(grid: Grid) -> float:
 
 def _octaves(grid: Grid) -> Integers:
     """The lag at which each octave starts."""
-    return octaves_in(np.array(long_lags.lags_of(grid)))
+    return octaves_in(long_lags.lags_of(grid))
 
 
+@lru_cache(maxsize=16)
 def _describe(grid: Grid) -> dict[str, Statistic]:
     centres = _octaves(grid) * math.sqrt(2) * _cell(grid)
-    lengths = np.array(long_lags.lags_of(grid)) * _cell(grid)
+    lengths = long_lags.lags_of(grid) * _cell(grid)
     scale = {"scale": (centres, {"long_name": "centre of the octave", "units": "m"})}
     distance = {"distance": (lengths, {"long_name": "lag", "units": "m"})}
     return {
@@ -114,60 +116,54 @@ def _finish(
     out = {k: np.full((len(values), *s.shape), np.nan, s.dtype) for k, s in _describe(grid).items()}
     out["regime"][:], out["structure_function"] = "undefined", values
     usable = (counts >= _FEWEST_DIFFERENCES) & (values > rounding(moments)[:, None] ** 2)
-    for t, points in enumerate(moments[:, COUNT]):
-        for name, value in _analyse(grid, values[t], counts[t], usable[t], points, named).items():
-            out[name][t] = value
+    left = np.ones(len(values), bool)
+    # Tiles are analysed together if they have the same lags, as nearly all do.
+    while left.any():
+        kept = usable[left.argmax()]
+        tiles = np.flatnonzero((usable == kept).all(axis=1))
+        left[tiles] = False
+        lags, some = long_lags.lags_of(grid)[kept], values[tiles].compress(kept, axis=1)
+        if not (octaves := octaves_in(lags)).size:
+            continue
+        middle = slice(len(lags) // 2 - 1, len(lags) // 2 + 1)
+        hurst = exponent(lags[middle].tolist(), some[:, middle]) / 2
+        covariance = long_lags.covariance(grid, hurst, moments[tiles, COUNT], counts[tiles])
+        covariance = covariance.compress(kept, axis=1).compress(kept, axis=2)
+        places = tiles[:, None], np.searchsorted(_octaves(grid), octaves)
+        for name, found in _analyse(grid, lags, some, covariance, named).items():
+            out[name][tiles if found.ndim == 1 else places] = found
     return out
 
 
 def _analyse(
-    grid: Grid,
-    values: Floats,
-    counts: Floats,
-    usable: Any,
-    points: float,
-    named: tuple[int, int] | None,
-) -> dict[str, Any]:
-    lags, values = np.array(long_lags.lags_of(grid))[usable], values[usable]
-    if not octaves_in(lags).size:
-        return {}
-    middle = len(lags) // 2
-    rough = math.log(values[middle] / values[middle - 1]) / math.log(
-        lags[middle] / lags[middle - 1]
-    )
-    covariance = long_lags.covariance(grid, rough / 2, points, counts)[np.ix_(usable, usable)]
-    sensor = find_sensor(lags, values, covariance, grid.ndim)
-    raw = Curve.of(lags, np.log(values), covariance)
-    curve = raw if sensor is None else corrected(lags, values, covariance, sensor)
-
-    answer: dict[str, Any] = {}
+    grid: Grid, lags: Integers, values: Floats, covariance: Floats, named: tuple[int, int] | None
+) -> Values:
+    sensors = find_sensors(lags, values, covariance, grid.ndim)
+    raw = Curves.of(lags, values, covariance)
+    curves, is_raw = corrected(raw, lags, values, covariance, sensors), np.zeros(len(values), bool)
     if named is None:
-        found = best_range(raw, curve, sensor)
-        if found is None and (known := raw.hurst[raw.errors <= 0.1]).size >= 2:
-            answer["regime"] = "smooth" if known.min() > 1 else "curved"
+        fits, is_raw = best_ranges(raw, curves, sensors)
+        curves = raw.where(is_raw[:, None], curves)
+    elif (inside := curves.between(*named)).any():
+        fits = curves.fit(np.tile(inside, (len(values), 1)))
     else:
-        inside = (curve.lags >= named[0]) & (2 * curve.lags <= named[1])
-        found = (curve, curve.fit(*named)) if inside.any() else None
-    if found is not None:
-        curve, fit = found
-        cell, (below, above) = _cell(grid), curve.breaks(fit)
-        if sensor is not None and curve is not raw:
-            fit = fit._replace(error=math.hypot(fit.error, sensor.doubt))
-        possible = -2 * fit.error <= fit.hurst <= 1 + 2 * fit.error
-        answer = {
-            "regime": fit.regime,
-            "hurst_estimate": fit.hurst,
-            "hurst_error": fit.error,
-            "fractal_dimension": grid.ndim + 1 - fit.hurst if possible else np.nan,
-            "scale_min": fit.low * cell,
-            "scale_max": fit.high * cell,
-            "drift": fit.drift,
-            "break_below": below * cell,
-            "break_above": above * cell,
-        }
-    octaves = _octaves(grid)
-    curves = np.full((3, len(octaves)), np.nan)
-    curves[:, np.searchsorted(octaves, raw.lags)] = curve.hurst, curve.errors, raw.hurst
-    blur, noise = (0.0, 0.0) if sensor is None or curve is raw else (sensor.blur, sensor.noise)
-    answer |= {"sensor_blur": blur * _cell(grid), "sensor_noise": noise}
-    return answer | dict(zip(("local_hurst", "local_error", "apparent_hurst"), curves, strict=True))
+        fits = curves.no_fits()
+    cell, (below, above) = _cell(grid), curves.breaks(fits)
+    hurst, error = fits["hurst"], np.hypot(fits["error"], sensors.doubt * ~is_raw)
+    possible = (hurst >= -2 * error) & (hurst <= 1 + 2 * error)
+    return {
+        "regime": fits["regime"],
+        "hurst_estimate": hurst,
+        "hurst_error": error,
+        "fractal_dimension": np.where(possible, grid.ndim + 1 - hurst, np.nan),
+        "scale_min": fits["low"] * cell,
+        "scale_max": fits["high"] * cell,
+        "drift": fits["drift"],
+        "break_below": below * cell,
+        "break_above": above * cell,
+        "sensor_blur": sensors.blur * ~is_raw * cell,
+        "sensor_noise": sensors.noise * ~is_raw,
+        "local_hurst": curves.hurst,
+        "local_error": curves.errors,
+        "apparent_hurst": raw.hurst,
+    }

@@ -24,10 +24,9 @@ def _describe(grid: Grid) -> dict[str, Statistic]:
 
 
 def _slopes(piece: Piece) -> Floats:
-    tiles, grid = piece.owned(halo=2), piece.grid
-    out = np.zeros((len(tiles), 2))
-    if tiles.shape[2] > 2:
-        _sum_slopes(out, tiles, grid.ndim - 1, grid.dx / grid.dy, columns_of(tiles.shape[2]))
+    tiles, grid = piece.heights, piece.grid
+    out, column = np.zeros((len(tiles), 2)), columns_of(tiles.shape[2])
+    _sum_slopes(out, tiles, *piece.inner, piece.down, grid.dx / grid.dy, column)
     return out
 
 
@@ -39,12 +38,14 @@ FAMILY = Family(_describe, (Summary(_slopes, halo=2),), _finish)
 
 
 @kernel
-def _sum_slopes(out: Floats, tiles: Heights, down: int, aspect: float, column: Columns) -> None:
-    """Sum the rise over two columns' width. `down` is 0 for profiles, which have no other row."""
+def _sum_slopes(
+    out: Floats, tiles: Heights, rows: int, columns: int, down: int, aspect: float, column: Columns
+) -> None:
+    """Sum the rise over two columns' width."""
     height, width = tiles.shape[1], tiles.shape[2]
     zero, infinity = tiles.dtype.type(0), tiles.dtype.type(np.inf)
     stretch = tiles.dtype.type(aspect)
-    end = (height - 2 * down) * width - 2
+    end = (rows - 1) * width + columns if columns else 0
     for t in range(len(tiles)):
         z = tiles[t].reshape(height * width)
         for start in range(0, end, RUN):
@@ -55,7 +56,7 @@ def _sum_slopes(out: Floats, tiles: Heights, down: int, aspect: float, column: C
             for k in range(min(RUN, end - start)):
                 x, y = east[k] - west[k], (north[k] - south[k]) * stretch
                 rise = math.sqrt(x * x + y * y)
-                valid = (at[k] < int32(width - 2)) & (rise + abs(centre[k]) < infinity)
+                valid = (at[k] < int32(columns)) & (rise + abs(centre[k]) < infinity)
                 total = add(total, rise if valid else zero)
                 count = add(count, tiles.dtype.type(valid))
             out[t, 0] += total

@@ -12,7 +12,11 @@ from terrain_pipeline.statistics.rings import RING_POWER, TABULATED, ring_power,
 
 
 def _describe(grid: Grid) -> dict[str, Statistic]:
-    return {"spectral_slope": Statistic("exponent of the power spectrum, corrected for aliasing")}
+    return {
+        "spectral_slope": Statistic(
+            "exponent of the power spectrum, corrected for aliasing", version=2
+        )
+    }
 
 
 def _finish(grid: Grid, sums: Floats, fine: Floats, moments: Floats) -> Values:

@@ -1,15 +1,12 @@
 """The structure function: the mean squared second difference against lag."""
 
-from functools import lru_cache
-
 import numpy as np
 
-from terrain_pipeline.statistics.differences import FINE, FINE_LAGS, offsets, squared_differences
+from terrain_pipeline.statistics.differences import FINE, FINE_LAGS, squared_differences
 from terrain_pipeline.statistics.family import (
     Family,
     Floats,
     Grid,
-    Integers,
     Piece,
     Statistic,
     Summary,
@@ -24,13 +21,9 @@ def _describe(grid: Grid) -> dict[str, Statistic]:
     return {"structure_function": Statistic("mean squared second difference", "m2", {"lag": lag})}
 
 
-@lru_cache(maxsize=64)
-def _coarse_offsets(grid: Grid) -> Integers:
-    return offsets(grid.lags(_LAGS)[len(FINE_LAGS[grid.ndim]) :], grid.ndim)
-
-
 def _coarse(piece: Piece) -> Floats:
-    return squared_differences(piece, _coarse_offsets(piece.grid))
+    grid = piece.grid
+    return squared_differences(piece, grid.lags(_LAGS)[len(FINE_LAGS[grid.ndim]) :], grid.ndim)
 
 
 def _finish(grid: Grid, fine: Floats, coarse: Floats) -> Values:

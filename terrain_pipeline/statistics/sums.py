@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from terrain_pipeline.kernels import reduction
+from terrain_pipeline.kernels import inline, reduction
 
 # Short enough to stay in the first-level cache, and to sum in float32 with no loss that matters.
 RUN = 4096
@@ -28,3 +28,18 @@ def columns_of(width: int) -> Columns:
 @reduction
 def add(total: Any, term: Any) -> Any:
     return total + term
+
+
+@reduction
+def add_square(total: Any, term: Any) -> Any:
+    return total + term * term
+
+
+@inline
+def any_height(tile: NDArray[Any], rows: int, columns: int) -> float:
+    """An origin about which the powers of the heights do not cancel, or NaN if all are voids."""
+    for i in range(rows):
+        for k in range(columns):
+            if abs(tile[i, k]) < np.inf:
+                return np.float64(tile[i, k])
+    return np.nan

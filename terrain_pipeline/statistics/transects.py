@@ -16,9 +16,7 @@ def axes(grid: Grid) -> tuple[int, ...]:
 
 def shifted(piece: Piece, down: int, across: int, reach: tuple[int, int]) -> Heights:
     """One point of each stencil that the piece owns, which spans `reach` rows and columns."""
-    _, height, width = piece.heights.shape
-    rows = max(0, min(piece.rows, height - reach[0]))
-    columns = max(0, min(piece.columns, width - reach[1]))
+    rows, columns = piece.stencils(*reach)
     return piece.heights[:, down : down + rows, across : across + columns]
 
 
@@ -46,7 +44,7 @@ def line_squares(
     piece have 0. Lines that are a `period` apart are pooled.
     """
     down, across = lag * (axis == Y), lag * (axis == X)
-    _, rows, columns = shifted(piece, 0, 0, (order * down, order * across)).shape
+    rows, columns = piece.stencils(order * down, order * across)
     first, lines = (piece.top, piece.grid.rows) if over == X else (piece.left, piece.grid.columns)
     out = np.zeros((len(piece.heights), period or lines, 2))
     work = np.empty((2, rows if over == X else columns))

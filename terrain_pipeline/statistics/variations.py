@@ -8,10 +8,10 @@ from functools import partial
 
 import numpy as np
 
-from terrain_pipeline.statistics.differences import offsets, squared_differences
+from terrain_pipeline.statistics.differences import squared_differences
 from terrain_pipeline.statistics.estimator import Estimator
 from terrain_pipeline.statistics.family import Floats, Grid, Piece, Summary
-from terrain_pipeline.statistics.lines import exponent
+from terrain_pipeline.statistics.regression import exponent
 from terrain_pipeline.statistics.transects import (
     X,
     Y,
@@ -35,7 +35,7 @@ def _powers(piece: Piece, lag: int, power: float) -> Floats:
 
 
 def _second_differences(piece: Piece, lag: int) -> Floats:
-    return squared_differences(piece, offsets((lag,), piece.grid.ndim))
+    return squared_differences(piece, (lag,), piece.grid.ndim)
 
 
 def _squares(piece: Piece, lag: int) -> Floats:
