@@ -15,9 +15,6 @@ from terrain_pipeline.validation import Model
 
 Heights = NDArray[np.float32]
 
-# The float32 values in the widest vector. A loop over a multiple of it has no slow remainder.
-LANES = 16
-
 # The pixels in one thread's task: enough to hide Python's overhead, and few enough for the cache.
 _TASK_PIXELS = 2**20
 _MIN_BAND_ROWS = 128

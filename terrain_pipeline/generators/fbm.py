@@ -18,6 +18,7 @@ from terrain_pipeline.generators.portable import Floats, exp2, log2, power
 from terrain_pipeline.generators.refinement import refine
 from terrain_pipeline.generators.surface import Surface
 from terrain_pipeline.generators.unfinished import fill_lattice
+from terrain_pipeline.generators.vectors import LANES
 from terrain_pipeline.kernels import kernel
 from terrain_pipeline.validation import Integer
 
@@ -128,7 +129,8 @@ def _coarsest(tiles: Batch, way: Ladder) -> Heights:
     """The point of the coarsest lattice at each tile's north-west corner, with its margin."""
     (down, across), unit = way.strides[0], tiles.geometry.relief_cells()
     cell = down * tiles.geometry.spacing[0] / tiles.geometry.spacing[1] / unit, across / unit
-    grids = np.empty((len(tiles), 2 * way.margin[0] + 1, 2 * way.margin[1] + 1), float32)
+    rows, columns = (2 * width + 1 for width in way.margin)
+    grids = np.empty((len(tiles), rows, columns + -columns % LANES), float32)
     _tilted_noise(grids, *way.margin, *cell, tiles.hurst, tiles.seed, tiles.relief)
     return grids
 

@@ -12,9 +12,10 @@ import numpy as np
 from numpy import float32, int32, int64, uint32, uint64
 from numpy.typing import NDArray
 
-from terrain_pipeline.generators.base import LANES, Batch, Heights
+from terrain_pipeline.generators.base import Batch, Heights
 from terrain_pipeline.generators.noise import hash_column, level_key, mix
 from terrain_pipeline.generators.portable import power
+from terrain_pipeline.generators.vectors import LANES, aligned
 from terrain_pipeline.kernels import inline, kernel
 
 # The simplex lattice that comes of skewing unit squares. A point's reach is a triangle's height.
@@ -54,21 +55,13 @@ def sum_octaves(
         # numba compiles no branch that an argument of None rules out.
         triangular or None,
         np.empty(count, _OCTAVE),
-        _aligned(_ROWS * _PITCH),
+        aligned(_ROWS * _PITCH),
         np.empty(_ROWS, int64),
         np.zeros(4 * _ROWS, float32),
-        _aligned(count, 2, 2 * _PITCH).view(int32),
-        _aligned(count, 2, 2 * _PITCH),
-        _aligned(count, 2 * _ODD),
+        aligned(count, 2, 2 * _PITCH).view(int32),
+        aligned(count, 2, 2 * _PITCH),
+        aligned(count, 2 * _ODD),
     )
-
-
-def _aligned(*shape: int) -> Heights:
-    """An empty array that starts on a cache line, so that no vector is split between two."""
-    size = math.prod(shape)
-    room = np.empty(size + LANES, float32)
-    start = -room.ctypes.data // room.itemsize % LANES
-    return room[start : start + size].reshape(shape)
 
 
 @inline

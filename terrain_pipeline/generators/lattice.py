@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy import float32, int64, uint64
 
-from terrain_pipeline.generators.base import LANES, Heights
+from terrain_pipeline.generators.base import Heights
 from terrain_pipeline.generators.noise import NO_WRAP
 from terrain_pipeline.generators.subdivision import (
     CENTRE,
@@ -22,6 +22,7 @@ from terrain_pipeline.generators.subdivision import (
     draw_row,
     offset,
 )
+from terrain_pipeline.generators.vectors import LANES
 from terrain_pipeline.kernels import inline, kernel
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import float32, int32, int64, uint32, uint64
 from numpy.typing import NDArray
 
-from terrain_pipeline.kernels import inline, kernel
+from terrain_pipeline.kernels import in_place, inline
 
 NO_WRAP = -1
 # numba compiles a kernel anew for each literal argument, unless it is passed as an int64.
@@ -38,13 +38,19 @@ def level_key(seed: Any, level: int) -> uint64:
 
 
 @inline
-def hash_column(key: uint64, column: Any) -> uint32:
-    """32 random bits. numba widens every result to 64 bits, so each is narrowed again."""
-    h = uint32(uint32(uint32(column) * uint32(0x9E3779B1)) + uint32(key))
-    h = uint32(uint32(h ^ (h >> uint32(16))) * uint32(0x21F0AAAD))
-    h = uint32(h ^ uint32(key >> uint64(32)))
-    h = uint32(uint32(h ^ (h >> uint32(15))) * uint32(0x735A2D97))
-    return uint32(h ^ (h >> uint32(15)))
+def _fold(bits: uint32, shift: Any) -> Any:
+    return np.bitwise_xor(bits, np.right_shift(bits, uint32(shift)))
+
+
+@inline
+def hash_column(key: uint64, column: Any) -> Any:
+    """32 random bits.
+
+    numba's operators widen to 64 bits, which would halve the lanes. NumPy's functions do not.
+    """
+    h = np.add(np.multiply(uint32(column), uint32(0x9E3779B1)), uint32(key))
+    h = np.bitwise_xor(np.multiply(_fold(h, 16), uint32(0x21F0AAAD)), uint32(key >> uint64(32)))
+    return _fold(np.multiply(_fold(h, 15), uint32(0x735A2D97)), 15)
 
 
 @inline
@@ -81,14 +87,14 @@ def _direction(bits: uint32) -> tuple[Any, Any]:
     return sign * (cos - sin) * (cos + sin), (sin + sin) * cos
 
 
-@kernel
+@in_place
 def gaussian_rows(
     first: NDArray[float32], second: NDArray[float32], key: uint64, start: Whole, mask: Whole
 ) -> None:
     """Fill two rows with independent standard normal noise, by Box and Muller's method."""
     angle_key = mix(key, 0)
     for j in range(first.size):
-        column = int32(int32(start) + int32(j)) & int32(mask)
+        column = np.bitwise_and(np.add(int32(start), int32(j)), int32(mask))
         radius = _radius(hash_column(key, column))
         cos, sin = _direction(hash_column(angle_key, column))
         first[j] = radius * cos

@@ -5,39 +5,49 @@ define heights. They are within a few units in the last place of a float64.
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy import float64, int64
 from numpy.typing import NDArray
 
-from terrain_pipeline.kernels import kernel
+from terrain_pipeline.kernels import inline, kernel
 
 Floats = NDArray[np.float64]
 
-_LN2 = 0.6931471805599453
+LN2 = 0.6931471805599453
+_ROOT_OF_A_HALF = float64(0.7071067811865476).view(int64)
 
 
-@kernel
+@inline
+def _two_to(whole: int) -> Any:
+    return int64((whole + 1023) << 52).view(float64)
+
+
+@inline
 def exp2(x: float) -> float:
     """``2 ** x``, exact where x is whole."""
+    x = min(max(x, -2000.0), 2000.0)
     whole = math.floor(x + 0.5)
-    t = (x - whole) * _LN2
+    t = (x - whole) * LN2
     series = 1.0
     for n in range(14, 0, -1):
         series = 1.0 + series * t * (1.0 / n)
-    return math.ldexp(series, whole)
+    # Unlike ldexp and frexp, bits can be set in vector lanes.
+    return float(series * _two_to(whole >> 1) * _two_to(whole - (whole >> 1)))
 
 
-@kernel
+@inline
 def log2(x: float) -> float:
-    """The binary logarithm of x > 0, exact at powers of two."""
-    mantissa, exponent = math.frexp(x)
-    if mantissa < 0.7071067811865476:
-        mantissa, exponent = 2.0 * mantissa, exponent - 1
+    """The binary logarithm of x >= 2^-1022, exact at powers of two."""
+    # Split x into 2^exponent times a mantissa between sqrt(1/2) and sqrt(2).
+    exponent = (float64(x).view(int64) - _ROOT_OF_A_HALF) >> 52
+    mantissa = int64(float64(x).view(int64) - (exponent << 52)).view(float64)
     t = (mantissa - 1.0) / (mantissa + 1.0)
     series = 0.0
     for n in range(21, 0, -2):
         series = 1.0 / n + series * t * t
-    return exponent + 2.0 * t * series / _LN2
+    return float(exponent + 2.0 * t * series / LN2)
 
 
 @kernel

@@ -3,40 +3,33 @@
 A new point is the kriged estimate from its neighbours, plus noise that is correlated as the
 errors of such estimates are. Points never change once set.
 
-A level holds only the points that the window asked for depends on, as one flat array. A stencil
-is then a few offsets into it, and runs in one long loop however narrow the window is. What that
-loop computes in the margins, where neighbours wrap to another row, is never used. Indices are
-unsigned, since numba's test for negative ones would stop vectorisation.
+A level holds only the points that the window depends on at its H, as one flat array, so a stencil
+is a few offsets into it. Rows are padded to whole vectors, which never reaches the window.
 """
 
 from itertools import pairwise, product
+from typing import Any
 
 import numpy as np
 from numpy import float32, int64, uint64
 
 from terrain_pipeline.generators.base import Batch, Heights
 from terrain_pipeline.generators.kriging import INTERVALS
-from terrain_pipeline.generators.ladder import (
-    AXIS,
-    END,
-    NEIGHBOURS,
-    REACH_X,
-    REACH_Y,
-    TAPS,
-    Integers,
-    Ladder,
-    Pair,
-)
-from terrain_pipeline.generators.noise import NO_WRAP, Whole, gaussian_rows, level_key, mix
+from terrain_pipeline.generators.ladder import AXIS, END, NEIGHBOURS, TAPS, Integers, Ladder, Pair
+from terrain_pipeline.generators.noise import NO_WRAP, gaussian_rows, level_key, mix
 from terrain_pipeline.generators.portable import Floats, exp2, power
-from terrain_pipeline.kernels import inline, kernel
+from terrain_pipeline.generators.vectors import LANES, aligned, interleaved, load, repeated, store
+from terrain_pipeline.kernels import in_place, inline
 
-_BLOCK = (320, 576)  # the largest window made at once, whose levels stay in the L2 cache
-_RUN = 1024  # about so many points are summed at once, and stay in the L1 cache
-_LANES = 16  # rows are padded to whole cache lines
+_BLOCK = (272, 1088)  # the largest window made at once, whose levels stay in the cache
 
-# The columns of a level's window. Its rows are `_PITCH` apart, after one spare row.
-_TOP, _LEFT, _ROWS, _COLUMNS, _PITCH = range(5)
+# The columns of a window. A step's window holds the known points that each get a new neighbour.
+_TOP, _LEFT, _ROWS, _COLUMNS = range(4)
+
+# Room for a stencil: the offsets of each group's four images, and its weight.
+Groups = tuple[Integers, Heights]
+# A flat array, where a step's window starts in it, its pitch, and the stencil over it.
+Source = tuple[Heights, int, int, Groups, int]
 
 
 def extend(coarse: Heights, way: Ladder) -> Heights:
@@ -50,8 +43,11 @@ def refine(out: Heights, coarse: Heights, way: Ladder, batch: Batch, origin: Pai
 
     `coarse` holds a grid for each tile, or one for all, with ``way.margin`` on every side.
     """
-    rungs = (way.steps, way.lengths / batch.geometry.relief_cells(), way.groups, way.weights)
-    tiles, flat = (batch.hurst, batch.seed, batch.relief), out.reshape(len(out), -1, copy=False)
+    lengths = way.lengths / batch.geometry.relief_cells()
+    rungs = way.steps, lengths, way.groups, way.weights, way.reaches
+    tiles = batch.hurst, batch.seed, batch.relief
+    room = int(np.diff(way.steps[:, NEIGHBOURS:]).max(initial=0)) + 1
+    neighbours, taps = [(np.empty((room, 4), int64), np.empty(room, float32)) for _ in range(2)]
     spans = []
     for axis, size in enumerate(out.shape[1:]):
         cell = (origin[axis] + size - 1) * way.strides[-1][axis] // way.strides[0][axis]
@@ -60,193 +56,185 @@ def refine(out: Heights, coarse: Heights, way: Ladder, batch: Batch, origin: Pai
         count = -(-size // _BLOCK[axis])
         spans.append(pairwise([size * k // count for k in range(count + 1)]))
     for (top, bottom), (left, right) in product(*spans):
-        windows = np.empty((len(way.steps) + 1, _PITCH + 1), int64)
-        windows[-1] = origin[0] + top, origin[1] + left, bottom - top, right - left, out.shape[2]
-        work = np.empty((4, _plan(windows, way.steps) + _LANES), float32)
-        planes = work[:, -work.ctypes.data // 4 % _LANES :]
-        corner = top * out.shape[2] + left
-        _block(flat, corner, coarse, *way.margin, windows, rungs, tiles, *planes)
-
-
-@kernel
-def _plan(windows: Integers, steps: Integers) -> int:
-    """Find the window of each level from that of the last, and the room that the largest needs."""
-    room = 0
-    for level in range(len(steps) - 1, -1, -1):
-        for axis in range(2):
-            first = windows[level + 1, _TOP + axis]
-            last = first + windows[level + 1, _ROWS + axis] - 1
-            if axis == steps[level, AXIS]:
-                first, last = (first >> 1) + 1, last >> 1
-            reach = steps[level, REACH_Y + axis]
-            windows[level, _TOP + axis] = first - reach
-            windows[level, _ROWS + axis] = last - first + 1 + 2 * reach
-        windows[level, _PITCH] = (windows[level, _COLUMNS] + _LANES - 1) // _LANES * _LANES
-        room = max(room, (windows[level, _ROWS] + 4) * windows[level, _PITCH])
-    return room
+        windows = np.empty((len(way.steps) + 2, 4), int64)
+        windows[-1] = origin[0] + top, origin[1] + left, bottom - top, right - left
+        planes = aligned(3, _plan(windows, way.steps, way.reaches[-1]))
+        _block(
+            out, (top, left), coarse, way.margin, windows, rungs, tiles, neighbours, taps, *planes
+        )
 
 
 @inline
-def _copy(out: Heights, to: int, source: Heights, start: Whole, count: int) -> None:
-    for j in range(uint64(count)):
-        out[uint64(to) + j] = source[uint64(start) + j]
+def _padded(count: int) -> int:
+    return (count + LANES - 1) & -LANES
 
 
-@kernel
+@in_place
+def _plan(windows: Integers, steps: Integers, reaches: Integers) -> int:
+    """From the last of `windows`, find that of each step, and first that of the coarse lattice.
+
+    Return the room that the largest level needs.
+    """
+    room = 0
+    for level in range(len(steps), -1, -1):
+        for axis in range(2):
+            first = windows[level + 1, _TOP + axis]
+            last = first + windows[level + 1, _ROWS + axis] - 1
+            if level < len(steps):
+                reach = reaches[level, 0, axis]
+                first, last = first - reach, last + reach + (axis == steps[level, AXIS])
+            if level and axis == steps[level - 1, AXIS]:
+                first, last = first >> 1, last >> 1
+            windows[level, _TOP + axis], windows[level, _ROWS + axis] = first, last - first + 1
+        rows, pitch = windows[level, _ROWS], _padded(windows[level, _COLUMNS])
+        room = max(room, 2 * (rows + 3) * pitch)
+    return room
+
+
+@in_place
 def _block(
     out: Heights,
-    corner: int,
+    corner: Pair,
     coarse: Heights,
-    margin_y: int,
-    margin_x: int,
+    margin: Pair,
     windows: Integers,
-    rungs: tuple[Integers, Floats, Integers, Floats],
+    rungs: tuple[Integers, Floats, Integers, Floats, Integers],
     tiles: tuple[Floats, Integers, Floats],
-    even: Heights,
-    odd: Heights,
+    neighbours: Groups,
+    taps: Groups,
+    known: Heights,
+    fine: Heights,
     white: Heights,
-    total: Heights,
 ) -> None:
-    """Fill one block of each tile, which starts at `corner` in its flat heights."""
-    steps, lengths, groups, table = rungs
+    """Fill the block of each tile that starts at `corner` in `out`.
+
+    The point (y, x) of the level in hand is ``known[zero + y * pitch + x]``.
+    """
+    steps, lengths, groups, table, reaches = rungs
     hurst, seed, relief = tiles
-    offsets, weights = np.empty((len(groups), 4), int64), np.empty(len(groups), float32)
     for t in range(len(out)):
+        node = min(int(hurst[t] * INTERVALS), INTERVALS - 1)
+        tabulated = groups, table, node, hurst[t] * INTERVALS - node
         amplitude = relief[t] * np.sqrt(4 - exp2(2 * hurst[t]))
-        known = even
-        for level in range(len(windows)):
-            window = windows[level]
-            fine, start = odd if level & 1 else even, window[_PITCH]
-            if level == len(steps):
-                fine, start = out[t], corner
-            if level == 0:
-                for i in range(window[_ROWS]):
-                    row = coarse[t % len(coarse), margin_y + window[_TOP] + i]
-                    left = margin_x + window[_LEFT]
-                    _copy(fine, start + i * window[_PITCH], row, left, window[_COLUMNS])
-            else:
-                step, above = steps[level - 1], windows[level - 1]
-                scale = amplitude * power(lengths[level - 1], hurst[t])
-                taps, end = _stencil(
-                    offsets, weights, step, above[_PITCH], groups, table, hurst[t], scale
-                )
-                stencil, key = (offsets, weights, taps, end), level_key(seed[t], level)
-                _halve(fine, start, window, known, above, step, stencil, key, white, total)
-            known = fine
+        _plan(windows, steps, reaches[node])
+
+        y, x, rows, pitch = windows[0]
+        zero, grid = -y * pitch - x, coarse[t % len(coarse)]
+        for i in range(rows):
+            _copy(known[i * pitch :], grid[margin[0] + y + i, margin[1] + x :], pitch)
+
+        for level in range(len(steps)):
+            step, window = steps[level], windows[level + 1]
+            axis, y, x = step[AXIS], window[_TOP], window[_LEFT]
+            key, scale = level_key(seed[t], level + 1), amplitude * power(lengths[level], hurst[t])
+            count = _weigh(neighbours, tabulated, step[NEIGHBOURS], step[TAPS], axis, pitch, 1.0)
+            heights = known, zero + y * pitch + x, pitch, neighbours, count
+            start, pitch = _draw(white, key, window, reaches[node, level, 1])
+            count = _weigh(taps, tabulated, step[TAPS], step[END], axis, pitch, scale)
+            width = _padded(window[_COLUMNS])
+            _halve(fine, window[_ROWS], width, axis, heights, (white, start, pitch, taps, count))
+            known, fine, pitch = fine, known, width << axis
+            zero = -(y << (1 - axis)) * pitch - (x << axis)
+
+        y, x, rows, columns = windows[-1]
+        for i in range(rows):
+            _copy(out[t, corner[0] + i, corner[1] :], known[zero + (y + i) * pitch + x :], columns)
 
 
-@kernel
-def _stencil(
-    offsets: Integers,
-    weights: Heights,
-    step: Integers,
+@inline
+def _copy(out: Heights, source: Heights, count: int) -> None:
+    for j in range(count):
+        out[j] = source[j]
+
+
+@in_place
+def _draw(white: Heights, key: uint64, window: Integers, reach: Integers) -> Pair:
+    """Draw noise as far as `reach` around `window`. Return where that starts, and the pitch."""
+    y, x, rows, columns = window[_TOP], window[_LEFT], window[_ROWS], window[_COLUMNS]
+    # Noise comes in pairs of rows, which start on the world's even rows.
+    first, pitch = (y - reach[0]) >> 1, _padded(columns + 2 * reach[1])
+    for pair in range(first, (y + rows + reach[0] + 1) >> 1):
+        at = 2 * (pair - first) * pitch
+        one, two = white[at : at + pitch], white[at + pitch : at + 2 * pitch]
+        gaussian_rows(one, two, mix(key, pair), x - reach[1], int64(NO_WRAP))
+    return (y - 2 * first) * pitch + reach[1], pitch
+
+
+@in_place
+def _weigh(
+    stencil: Groups,
+    tabulated: tuple[Integers, Floats, int, float],
+    first: int,
+    last: int,
+    axis: int,
     pitch: int,
-    groups: Integers,
-    table: Floats,
-    hurst: float,
     scale: float,
-) -> Pair:
-    """List the groups that have weight at this H. Return where the taps start and end."""
-    node = min(int(hurst * INTERVALS), INTERVALS - 1)
-    part = hurst * INTERVALS - node
-    along, across = (1, pitch) if step[AXIS] else (pitch, 1)
-    taps = end = 0
-    for g in range(step[NEIGHBOURS], step[END]):
+) -> int:
+    """List and count the groups that have weight at this H, which lies `part` past a `node`."""
+    (offsets, weights), (groups, table, node, part) = stencil, tabulated
+    along, across = (1, pitch) if axis else (pitch, 1)
+    count = 0
+    for g in range(first, last):
         weight = table[g, node] + part * (table[g, node + 1] - table[g, node])
-        if g == step[TAPS]:
-            taps = end
         if weight != 0:
             u, side = groups[g, 0], groups[g, 1] * across
             back, ahead = -(u >> 1) * along, ((u + 1) >> 1) * along
-            offsets[end, 0], offsets[end, 1] = back - side, back + side
-            offsets[end, 2], offsets[end, 3] = ahead - side, ahead + side
-            weights[end] = weight if g < step[TAPS] else weight * scale
-            end += 1
-    return taps, end
+            offsets[count, 0], offsets[count, 1] = back - side, back + side
+            offsets[count, 2], offsets[count, 3] = ahead - side, ahead + side
+            weights[count] = weight * scale
+            count += 1
+    # Groups are summed two at a time, so an odd one out gets a partner with no weight.
+    weights[count] = 0
+    for image in range(4):
+        offsets[count, image] = offsets[count - 1, image]
+    return count
 
 
-@kernel
-def _halve(
-    fine: Heights,
-    start: int,
-    window: Integers,
-    known: Heights,
-    above: Integers,
-    step: Integers,
-    stencil: tuple[Integers, Heights, int, int],
-    key: uint64,
-    white: Heights,
-    total: Heights,
-) -> None:
-    """Fill `window` with the points of `known`, and a new one south or east of each.
+@inline
+def _group(source: Heights, at: int, base: Any, stencil: Groups, g: uint64) -> Any:
+    """The weighted sum of one group around `at`, less `base`."""
+    offsets, weights = stencil
+    back = load(source, at + offsets[g, 0]) + load(source, at + offsets[g, 1])
+    ahead = load(source, at + offsets[g, 2]) + load(source, at + offsets[g, 3])
+    return repeated(weights[g]) * (back + ahead - base)
 
-    `total` is a new point's height above that known one. In a large, smooth world heights dwarf
+
+@inline
+def _add_groups(totals: Any, bases: Any, source: Source, i: int, j: int, first: int64) -> Any:
+    """Add to the vectors at column `j` of the rows `i` and ``i + 1``, which share the offsets."""
+    values, start, pitch, stencil, count = source
+    (upper, lower), (one, two), at = totals, bases, start + i * pitch + j
+    for index in range(first, count, 2):
+        g, h, below = uint64(index), uint64(index + 1), at + pitch
+        upper += _group(values, at, one, stencil, g) + _group(values, at, one, stencil, h)
+        lower += _group(values, below, two, stencil, g) + _group(values, below, two, stencil, h)
+    return upper, lower
+
+
+@in_place
+def _halve(fine: Heights, rows: int, width: int, axis: int, heights: Source, noise: Source) -> None:
+    """Fill `fine` with the known points of a window, and a new one south or east of each.
+
+    The sum is of a new point's rise above that known one. In a large, smooth world heights dwarf
     their differences, and summing the heights themselves would round the detail away.
     """
-    offsets, weights, taps, end = stencil
-    axis, pitch, columns = step[AXIS], above[_PITCH], window[_COLUMNS]
-    first, last = step[REACH_Y] - 1 + axis, above[_ROWS] - step[REACH_Y]
-    left, skip = step[REACH_X] - axis, window[_TOP + axis] & 1
-
-    # Noise comes in pairs of rows, which start on the world's even rows.
-    reach = 0
-    for g in range(taps, end):
-        reach = max(reach, offsets[g, 3] // pitch)
-    top, shift = above[_TOP], above[_TOP] & 1
-    for pair in range((top + first - reach) >> 1, (top + last + reach + 1) >> 1):
-        at = (2 * pair - top + shift + 1) * pitch
-        one, two = white[at : at + pitch], white[at + pitch : at + 2 * pitch]
-        gaussian_rows(one, two, mix(key, pair), above[_LEFT], int64(NO_WRAP))
-
-    line = total[len(total) - 2 * pitch :]
-    nearest, ahead, rows = weights[0] + weights[0], uint64(offsets[0, 3]), _RUN // pitch + 1
-    for row in range(first, last, rows):
-        at, count = (row + 1) * pitch, (min(row + rows, last) - row) * pitch
-        for j in range(uint64(count)):
-            total[j] = nearest * (known[uint64(at) + ahead + j] - known[uint64(at) + j])
-        _add_groups(total, count, known, at, offsets, weights, int64(1), taps, float32(4))
-        _add_groups(
-            total, count, white, at + shift * pitch, offsets, weights, taps, end, float32(0)
-        )
-        for i in range(count // pitch):
-            old, new = uint64(at + i * pitch + left), uint64(i * pitch + left)
-            if axis:
-                for j in range(uint64((columns + skip + 1) >> 1)):
-                    line[j + j] = known[old + j]
-                    line[j + j + uint64(1)] = known[old + j] + total[new + j]
-                _copy(fine, start + (row + i - first) * window[_PITCH], line, skip, columns)
-                continue
-            y = 2 * (row + i - first) - skip
-            if y >= 0:
-                _copy(fine, start + y * window[_PITCH], known, int64(old), columns)
-            if y + 1 < window[_ROWS]:
-                to = uint64(start + (y + 1) * window[_PITCH])
-                for j in range(uint64(columns)):
-                    fine[to + j] = known[old + j] + total[new + j]
-
-
-@kernel
-def _add_groups(
-    total: Heights,
-    count: int,
-    source: Heights,
-    start: int,
-    offsets: Integers,
-    weights: Heights,
-    first: Whole,
-    last: int,
-    centre: float32,
-) -> None:
-    """Add the weighted sums of groups of `source`, each less `centre` times the point itself."""
-    for g in range(first, last, 2):
-        h = min(g + 1, last - 1)
-        a, b = uint64(start + offsets[g, 0]), uint64(start + offsets[g, 1])
-        c, d = uint64(start + offsets[g, 2]), uint64(start + offsets[g, 3])
-        p, q = uint64(start + offsets[h, 0]), uint64(start + offsets[h, 1])
-        r, s = uint64(start + offsets[h, 2]), uint64(start + offsets[h, 3])
-        w, x = weights[g], weights[h] if h > g else float32(0)
-        for j in range(uint64(count)):
-            base = centre * source[uint64(start) + j]
-            one = (source[a + j] + source[b + j]) + (source[c + j] + source[d + j])
-            two = (source[p + j] + source[q + j]) + (source[r + j] + source[s + j])
-            total[j] += w * (one - base) + x * (two - base)
+    known, start, pitch, (offsets, weights), _ = heights
+    nearest, ahead = repeated(weights[0] + weights[0]), offsets[0, 3]
+    none, four = repeated(0), repeated(4)
+    for i in range(0, rows, 2):
+        for j in range(0, width, LANES):
+            at = start + i * pitch + j
+            old = load(known, at), load(known, at + pitch)
+            rises = (
+                nearest * (load(known, at + ahead) - old[0]),
+                nearest * (load(known, at + pitch + ahead) - old[1]),
+            )
+            rises = _add_groups(rises, (four * old[0], four * old[1]), heights, i, j, int64(1))
+            rises = _add_groups(rises, (none, none), noise, i, j, int64(0))
+            for k in range(2):
+                first, second = old[k], old[k] + rises[k]
+                if axis:
+                    first, second = interleaved(first, second)
+                to = 2 * (i + k) * width + (j << axis)
+                store(fine, to, first)
+                store(fine, to + (LANES if axis else width), second)

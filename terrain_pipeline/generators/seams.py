@@ -8,7 +8,7 @@ and the other its east end, so a child's four corners are in one column of both.
 import numpy as np
 from numpy import float32, int64, uint64
 
-from terrain_pipeline.generators.base import LANES, Heights
+from terrain_pipeline.generators.base import Heights
 from terrain_pipeline.generators.noise import NO_WRAP
 from terrain_pipeline.generators.subdivision import (
     CENTRE,
@@ -21,6 +21,7 @@ from terrain_pipeline.generators.subdivision import (
     draw_row,
     offset,
 )
+from terrain_pipeline.generators.vectors import LANES
 from terrain_pipeline.kernels import kernel
 
 

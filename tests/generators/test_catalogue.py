@@ -1,9 +1,6 @@
 """What holds for every generator in the catalogue."""
 
-import os
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -144,18 +141,3 @@ def test_a_window_equals_the_same_cells_of_the_whole(name, options, rows, column
     window = np.empty(expected.shape, np.float32)
     request.generator.fill(window, request.batch, (rows[0], columns[0]))
     np.testing.assert_array_equal(window, expected)
-
-
-def test_heights_are_the_same_on_a_cpu_with_no_vector_extensions(tmp_path):
-    names = ["diamond_square", "perlin", "simplex"]
-    script = (
-        "import sys, numpy, terrain_pipeline as tp\n"
-        "tiles = [tp.generate(name, size=70, relief_length=777) for name in sys.argv[2:]]\n"
-        "numpy.save(sys.argv[1], tiles)"
-    )
-    generic = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""}
-    subprocess.run(
-        [sys.executable, "-c", script, tmp_path / "tiles", *names], env=generic, check=True
-    )
-    here = [tp.generate(name, size=70, relief_length=777) for name in names]
-    np.testing.assert_array_equal(np.load(tmp_path / "tiles.npy"), here)

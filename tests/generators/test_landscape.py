@@ -1,8 +1,4 @@
-import hashlib
 import json
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -87,22 +83,3 @@ def test_noise_is_added_in_metres():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         tp.generate("landscape", **options)
-
-
-def test_an_eroded_landscape_is_the_same_on_a_cpu_with_no_vector_extensions():
-    """Water magnifies a change in any last bit, so this covers every step on the way."""
-    options = {"size": 70, "noise": 1, "erosion": {"concavity": 0.4}}
-    script = (
-        "import hashlib, terrain_pipeline as tp\n"
-        f"print(hashlib.sha256(tp.generate('landscape', **{options}).values).hexdigest())"
-    )
-    features = " ".join(np._core._multiarray_umath.__cpu_dispatch__)
-    plain = {
-        "NUMBA_CPU_NAME": "generic",
-        "NUMBA_CPU_FEATURES": "",
-        "NPY_DISABLE_CPU_FEATURES": features,
-    }
-    there = subprocess.check_output(
-        [sys.executable, "-c", script], env=os.environ | plain, text=True
-    )
-    assert there.strip() == hashlib.sha256(tp.generate("landscape", **options).values).hexdigest()

@@ -18,6 +18,8 @@ OPTIONS = {
     "midpoint": [{"shared_edges": False}],
     "control_grid": [{"control_points": POINTS}],
     "perlin": [{"octaves": 3, "lacunarity": 2.5}],
+    # Water magnifies a change in any last bit, so this covers every step on the way.
+    "landscape": [{"noise": 1, "erosion": {"concavity": 0.4}}],
 }
 
 

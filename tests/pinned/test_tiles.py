@@ -32,11 +32,5 @@ def test_the_pins_hold_on_a_cpu_without_vector_extensions(tmp_path):
         "OPENBLAS_CORETYPE": "Nehalem",
         "NPY_DISABLE_CPU_FEATURES": "X86_V3 X86_V4 AVX512_ICL AVX512_SPR",
     }
-    line = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "tests/pinned",
-    ]
+    line = [sys.executable, "-m", "pytest", "-q", "tests/pinned"]
     subprocess.run(line, cwd=ROOT, env=os.environ | plain, check=True)

@@ -49,7 +49,8 @@ def route(heights: NDArray[Any], spacing: tuple[float, float], scatter: int | No
         around = np.array([-width, -1, 1, width, -width - 1, -width + 1, width - 1, width + 1])
         sets = np.arange(basins, dtype=uint32)
         passes = np.empty((basins, 2), uint32)
-        _spill(receiver, basin, z, around, order, sets, passes, np.full(basins, np.inf))
+        shores = _shores(order, basin, around, np.zeros(z.size, np.bool_))
+        _spill(receiver, basin, z, around, order[:shores], sets, passes, np.full(basins, np.inf))
         _accumulate(order, area, receiver, np.zeros(z.size, np.uint8))
     return Flow(receiver, order[:-1], area)
 
@@ -159,6 +160,21 @@ def _label(basin: Cells, receiver: Cells, order: Cells) -> int:
 
 
 @kernel
+def _shores(out: Cells, basin: Cells, around: NDArray[np.int64], divide: NDArray[np.bool_]) -> int:
+    """List and count the cells of closed basins that are beside another basin."""
+    rim = around.max()
+    for step in around:
+        own, others, marks = basin[rim:-rim], basin[rim + step :], divide[rim:]
+        for k in range(len(own)):
+            marks[k] |= own[k] != others[k]
+    count = uint64(0)
+    for cell in range(len(basin)):
+        out[count] = cell
+        count += uint64(divide[cell] & (basin[cell] > 0))
+    return int(count)
+
+
+@kernel
 def _spill(
     receiver: Cells,
     basin: Cells,
@@ -173,10 +189,7 @@ def _spill(
 
     This is Boruvka's spanning tree: every round at least halves the closed sets.
     """
-    count = 0
-    for index in range(len(z)):
-        shore[count] = index
-        count += basin[index] > 0
+    count = len(shore)
     while count:
         kept = 0
         for index in range(count):
@@ -184,13 +197,16 @@ def _spill(
             own = sets[basin[cell]]
             if own == 0:
                 continue
+            shore[kept] = cell
+            if z[cell] >= lowest[own]:
+                kept += 1
+                continue
             level, beyond = np.inf, uint64(0)
             for k in range(8):
                 other = uint64(cell + around[k])
                 height = z[other] if sets[basin[other]] != own else np.inf
                 beyond = other if height < level else beyond
                 level = height if height < level else level
-            shore[kept] = cell
             kept += level < np.inf
             level = z[cell] if z[cell] > level else level
             if level < lowest[own]:

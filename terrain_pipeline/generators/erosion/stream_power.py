@@ -13,6 +13,7 @@ from functools import lru_cache
 import numpy as np
 
 from terrain_pipeline.generators.erosion.flow import MAX_CELLS, Cells, reaches, route
+from terrain_pipeline.generators.erosion.talus import collapse
 from terrain_pipeline.generators.portable import Floats, power_table
 from terrain_pipeline.kernels import kernel
 
@@ -84,30 +85,6 @@ def _incise(
         if z[cell] > base:  # the floor of a lake is not cut
             kept = run / (run + incision * discharge[min(int(area[cell]), len(discharge) - 1)])
             z[cell] = base + (z[cell] - base) * kept
-
-
-@kernel
-def collapse(z: Floats, rise_y: float, rise_x: float) -> None:
-    """Lower each point to the talus slope above its neighbours, sweeping from each corner in turn.
-
-    The slope is that of the plane through the lower neighbour on each axis. A limit on the slope
-    to the receiver would leave facets that face eight ways.
-    """
-    rows, columns = z.shape
-    yy, xx = rise_y * rise_y, rise_x * rise_x
-    for sweep in range(4):
-        for down in range(1, rows - 1):
-            i = down if sweep & 1 else rows - 1 - down
-            for across in range(1, columns - 1):
-                j = across if sweep & 2 else columns - 1 - across
-                a, b = min(z[i - 1, j], z[i + 1, j]), min(z[i, j - 1], z[i, j + 1])
-                over_a, over_b = max(z[i, j] - a, 0.0), max(z[i, j] - b, 0.0)
-                if over_a * over_a * xx + over_b * over_b * yy > xx * yy:
-                    if b >= a + rise_y or a >= b + rise_x:
-                        z[i, j] = min(a + rise_y, b + rise_x)
-                    else:
-                        root = rise_y * rise_x * math.sqrt(xx + yy - (a - b) * (a - b))
-                        z[i, j] = a + ((b - a) * yy + root) / (xx + yy)
 
 
 @kernel

@@ -3,21 +3,13 @@
 from collections.abc import Callable
 
 import numpy as np
-from numpy import float32, uint64
+from numpy import float32
 
 from terrain_pipeline.generators.base import Heights
-from terrain_pipeline.generators.landforms.fields import (
-    blurred,
-    doubled,
-    smooth_noise,
-)
+from terrain_pipeline.generators.landforms.drawing import draw
+from terrain_pipeline.generators.landforms.fields import blurred, doubled, smooth_noise
 from terrain_pipeline.generators.landforms.network import STYLE_LIMIT, STYLES
-from terrain_pipeline.generators.landforms.points import draw, stencil
-from terrain_pipeline.generators.landforms.surroundings import (
-    CENTRES,
-    SIDES,
-    survey,
-)
+from terrain_pipeline.generators.landforms.surroundings import CENTRES, SIDES, survey
 from terrain_pipeline.generators.landforms.texture import Octave, Texture
 from terrain_pipeline.generators.landforms.weathering import drained, incised
 from terrain_pipeline.generators.noise import subkey
@@ -58,29 +50,10 @@ def _rounded(z: Heights, precision: float) -> Heights:
 def _subdivided(
     coarse: Heights, styles: Heights, texture: Texture, octave: int, key: int
 ) -> Heights:
-    own = texture.octaves[octave]
-    styles = np.clip(styles, -STYLE_LIMIT, STYLE_LIMIT) * float32(own.variety)
+    styles = np.clip(styles, -STYLE_LIMIT, STYLE_LIMIT) * float32(texture.octaves[octave].variety)
     z = doubled(_rounded(coarse, texture.precision))
     for kind in (CENTRES, SIDES):
-        surroundings = survey(z, kind, texture.aspect)
-        z = surroundings.guess.copy()
-        draw(
-            z,
-            surroundings.guess,
-            surroundings.drainage,
-            surroundings.region,
-            surroundings.memory,
-            stencil(kind),
-            kind,
-            float32(texture.floor),
-            texture.layers(kind, octave),
-            styles,
-            own.gain,
-            own.tails,
-            own.limit,
-            texture.precision,
-            uint64(subkey(key, kind)),
-        )
+        z = draw(survey(z, kind, texture.aspect), styles, texture, octave, kind, subkey(key, kind))
     return z
 
 

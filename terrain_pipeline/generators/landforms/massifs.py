@@ -8,7 +8,8 @@ from numpy import float32
 
 from terrain_pipeline.generators.base import Batch, Heights
 from terrain_pipeline.generators.erosion.flow import route
-from terrain_pipeline.generators.erosion.stream_power import Rates, advance, collapse
+from terrain_pipeline.generators.erosion.stream_power import Rates, advance
+from terrain_pipeline.generators.erosion.talus import collapse
 from terrain_pipeline.generators.fbm import Fbm
 from terrain_pipeline.generators.geometry import Geometry
 from terrain_pipeline.generators.landforms.cascade import Shape

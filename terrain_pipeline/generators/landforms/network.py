@@ -1,19 +1,14 @@
-"""A small network, evaluated a point at a time with the same bits on every CPU.
+"""A small network, evaluated with the same bits on every CPU.
 
 It has two hidden layers of rectified units. Its outputs describe a mixture of logistic
 distributions: the log-odds of each, then their means, then the logarithms of their widths.
 """
 
-from typing import Any
-
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy import float32
 from numpy.typing import NDArray
 
-from terrain_pipeline.kernels import inline
+from terrain_pipeline.generators.vectors import LANES, load, rectified, repeated, store
+from terrain_pipeline.kernels import in_place
 
 Singles = NDArray[float32]
 Layers = tuple[Singles, Singles, Singles, Singles]
@@ -24,59 +19,36 @@ COMPONENTS = 3
 STYLES = 6
 """Further inputs, which vary slowly from place to place and say what kind of country it is."""
 STYLE_LIMIT = 2.5
-OUTPUTS = 16  # a whole vector register, of which the mixture takes the first nine lanes
+OUTPUTS = LANES  # a whole vector, of which the mixture takes the first nine lanes
 LOG_WIDTHS = (-7.0, 3.0)
 
 
-def _layer(width: int, rectify: bool) -> Any:
-    """``out = inputs @ weights[:-1] + weights[-1]``, with each output summed in the inputs' order.
+@in_place
+def _layer(out: Singles, inputs: Singles, weights: Singles, count: int, rectify: bool) -> None:
+    """``out = inputs @ weights[:-1] + weights[-1]``, with each sum in the inputs' order.
 
-    A loop in numba would keep the sums in memory. As one vector they stay in registers.
+    Rows go four at a time to share the loads of the weights, so `count` is rounded up.
     """
-
-    @intrinsic  # type: ignore[untyped-decorator]
-    def layer(_: Any, out: Any, inputs: Any, weights: Any) -> Any:
-        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-            target, source, matrix = (
-                context.make_array(kind)(context, builder, value)
-                for kind, value in zip(signature.args, arguments, strict=True)
-            )
-            vector = ir.VectorType(ir.FloatType(), width)
-            first_lane = ir.Constant(ir.VectorType(ir.IntType(32), width), None)
-            zero, count = ir.Constant(vector, None), source.nitems
-
-            def row(index: Any) -> Any:
-                start = builder.gep(matrix.data, [builder.mul(index, index.type(width))])
-                return builder.load(builder.bitcast(start, vector.as_pointer()), align=4)
-
-            total = cgutils.alloca_once_value(builder, row(count))
-            with cgutils.for_range(builder, count) as loop:
-                value = builder.load(builder.gep(source.data, [loop.index]))
-                lanes = builder.insert_element(zero, value, ir.IntType(32)(0))
-                term = builder.fmul(
-                    builder.shuffle_vector(lanes, zero, first_lane), row(loop.index)
-                )
-                builder.store(builder.fadd(builder.load(total), term), total)
-            result = builder.load(total)
-            if rectify:
-                result = builder.select(builder.fcmp_ordered(">", result, zero), result, zero)
-            builder.store(result, builder.bitcast(target.data, vector.as_pointer()), align=4)
-
-        return types.void(out, inputs, weights), build
-
-    return layer
+    depth, width = inputs.shape[1], out.shape[1]
+    for row in range(0, count, 4):
+        one, two, three, four = inputs[row], inputs[row + 1], inputs[row + 2], inputs[row + 3]
+        for column in range(0, width, LANES):
+            a = b = c = d = load(weights, depth * width + column)
+            for k in range(depth):
+                weight = load(weights, k * width + column)
+                a += repeated(one[k]) * weight
+                b += repeated(two[k]) * weight
+                c += repeated(three[k]) * weight
+                d += repeated(four[k]) * weight
+            for k, total in enumerate((a, b, c, d)):
+                store(out, (row + k) * width + column, rectified(total) if rectify else total)
 
 
-_hidden_layer = _layer(HIDDEN, rectify=True)
-_output_layer = _layer(OUTPUTS, rectify=False)
+@in_place
+def evaluate(units: tuple[Singles, ...], layers: Layers, count: int) -> None:
+    """Evaluate the first `count` points. Each array of `units` has a row for each point.
 
-
-@inline
-def evaluate(
-    mixture: Singles, straight: Singles, x: Singles, a: Singles, b: Singles, layers: Layers
-) -> None:
-    """Fill `mixture` for the inputs `x`, and ``straight[0]`` with the linear prediction."""
-    _hidden_layer(a, x, layers[0])
-    _hidden_layer(b, a, layers[1])
-    _output_layer(mixture, b, layers[2])
-    _output_layer(straight, x, layers[3])
+    They are the inputs, the two hidden layers, the mixture, and the linear prediction in column 0.
+    """
+    for k in range(4):
+        _layer(units[k + 1], units[k % 3], layers[k], count, k < 2)

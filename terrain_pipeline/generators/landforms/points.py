@@ -1,6 +1,6 @@
-"""Set the points of one step in reading order, each given all that is set before it.
+"""What the network is told of a point, from all that comes before it in reading order.
 
-`observe` lists the network's inputs at the points of real terrain, and `draw` uses the same
+`observe` lists the network's inputs at the points of real terrain, and `drawing` uses the same
 inputs to make new terrain. Heights enter as departures from the local plane, in units of the
 local roughness, so that what is learnt in one place and octave serves in others.
 """
@@ -14,16 +14,7 @@ from numpy import float32, int32, uint64
 from numpy.typing import NDArray
 
 from terrain_pipeline.generators.base import Heights
-from terrain_pipeline.generators.landforms.network import (
-    COMPONENTS,
-    HIDDEN,
-    LOG_WIDTHS,
-    OUTPUTS,
-    STYLES,
-    Layers,
-    Singles,
-    evaluate,
-)
+from terrain_pipeline.generators.landforms.network import Singles
 from terrain_pipeline.generators.landforms.surroundings import (
     ABOVE_RIVER,
     AREA,
@@ -35,9 +26,7 @@ from terrain_pipeline.generators.landforms.surroundings import (
     RELIEF,
     SURPRISE,
 )
-from terrain_pipeline.generators.noise import mix
-from terrain_pipeline.generators.portable import exp2, log2
-from terrain_pipeline.kernels import inline, kernel
+from terrain_pipeline.kernels import in_place, inline
 
 Offsets = NDArray[np.int64]
 
@@ -46,10 +35,8 @@ RIM = 5
 # Neighbours: the 4 nearest, the 4 nearest of this step, 8 more, and then the distant ones.
 _NEAR, _NEIGHBOURS = 16, 34
 INPUTS = _NEIGHBOURS + 34
-LOG_SCALE = _NEIGHBOURS
 RISE, SCALE, PLACE, COLUMNS = range(INPUTS, INPUTS + 4)
 _MEMORIES = (0.25, 0.02)
-_LN2 = 0.6931471805599453
 
 
 @cache
@@ -74,23 +61,25 @@ def _squash(value: float32) -> float32:
 
 
 @inline
-def _inputs(
+def _neighbour(cell: int, width: int, offsets: Offsets, k: int) -> uint64:
+    return uint64(cell + offsets[k, 0] * width + offsets[k, 1])
+
+
+@in_place
+def describe(
     x: Singles,
-    flat: Heights,
-    guessed: Heights,
-    drainage: Singles,
-    region: Singles,
-    memory: Singles,
+    z: Heights,
+    around: tuple[Singles, ...],
     offsets: Offsets,
-    width: int,
     i: int,
     j: int,
     floor: float32,
 ) -> tuple[float32, float32]:
-    """Fill `x` for the point (i, j), and give the local level and roughness."""
-    cell = i * width + j
+    """Fill `x` for the point (i, j) in its `Surroundings`. Give the local level and roughness."""
+    flat, guessed, width = z.flat, around[0].flat, z.shape[1]
+    drainage, region, memory, cell = around[1], around[2][i >> 1, j >> 1], around[3], i * width + j
     for k in range(_NEIGHBOURS):
-        x[k] = flat[uint64(cell + offsets[k, 0] * width + offsets[k, 1])]
+        x[k] = flat[_neighbour(cell, width, offsets, k)]
     centre, south, east = (x[0] + x[1] + x[2] + x[3]) * float32(0.25), float32(0), float32(0)
     for k in range(4):
         south += (x[k] - centre) * float32(offsets[k, 0])
@@ -106,7 +95,7 @@ def _inputs(
     for k in range(_NEIGHBOURS):
         x[k] = min(max(x[k] * unit, float32(-12)), float32(12))
 
-    n = LOG_SCALE
+    n = _NEIGHBOURS
     slope = math.sqrt(south * south + east * east) + float32(0.25) * scale
     south, east = south / slope, east / slope
     x[n], x[n + 1], x[n + 2], x[n + 3] = size, _log(slope) - size, south, east
@@ -118,12 +107,12 @@ def _inputs(
     yy = (guessed[above] - here) + (guessed[below] - here)
     xx = (guessed[cell - 1] - here) + (guessed[cell + 1] - here)
     xy = (guessed[above - 1] - guessed[above + 1]) + (guessed[below + 1] - guessed[below - 1])
-    axial, diagonal = region[i >> 1, j >> 1, GRAIN], region[i >> 1, j >> 1, GRAIN + 1]
+    axial, diagonal = region[GRAIN], region[GRAIN + 1]
     x[n + 6] = ((yy - xx) * x[n + 5] + xy * x[n + 4]) * unit
     aligned, crossed, grained = float32(0), float32(0), float32(0)
     for k in range(4, 8):
         down, across = float32(offsets[k, 0]), float32(offsets[k, 1])
-        other = uint64(cell + offsets[k, 0] * width + offsets[k, 1])
+        other = _neighbour(cell, width, offsets, k)
         departure = (flat[other] - guessed[other]) * unit / (down * down + across * across)
         skew, twist = down * down - across * across, down * across
         aligned += departure * (skew * x[n + 5] + float32(4) * twist * x[n + 4])
@@ -136,21 +125,19 @@ def _inputs(
     for k in range(2):
         past = float32(0)
         for neighbour in range(4, 8):
-            past += memory[uint64(cell + offsets[neighbour, 0] * width + offsets[neighbour, 1]), k]
+            past += memory[_neighbour(cell, width, offsets, neighbour), k]
         memory[cell, k] = past * float32(0.25)
         x[n + 9 + k] = _log(memory[cell, k] + floor) - size
     for k in range(3):
-        x[n + 11 + k] = _log(region[i >> 1, j >> 1, SURPRISE + k] + floor) - size
+        x[n + 11 + k] = _log(region[SURPRISE + k] + floor) - size
     for k in range(2):
-        relief = region[i >> 1, j >> 1, RELIEF + k] + floor
+        relief = region[RELIEF + k] + floor
         x[n + 14 + k] = _log(relief) - size
-        x[n + 16 + k] = _squash(
-            float32(0.5) * (centre - region[i >> 1, j >> 1, LEVEL + k]) / relief
-        )
+        x[n + 16 + k] = _squash(float32(0.5) * (centre - region[LEVEL + k]) / relief)
 
     area, flooded, damming, wetter = float32(0), float32(0), float32(0), float32(0)
     for k in range(4):
-        other = uint64(cell + offsets[k, 0] * width + offsets[k, 1])
+        other = _neighbour(cell, width, offsets, k)
         area, wetter = max(area, drainage[other, AREA]), wetter + _log(drainage[other, AREA])
         flooded = max(flooded, drainage[other, FLOODED])
         damming = max(damming, drainage[other, DAMMING])
@@ -168,7 +155,7 @@ def _inputs(
 
 
 @inline
-def _remember(memory: Singles, cell: int, departure: float32) -> None:
+def remember(memory: Singles, cell: int, departure: float32) -> None:
     """Keep running means of how far the points of this step have been from their guesses."""
     if abs(departure) < np.inf:
         memory[cell, 0] += float32(_MEMORIES[0]) * (abs(departure) - memory[cell, 0])
@@ -176,13 +163,13 @@ def _remember(memory: Singles, cell: int, departure: float32) -> None:
 
 
 @inline
-def _first_column(kind: int, i: int, width: int) -> int:
+def first_column(kind: int, i: int, width: int) -> int:
     if kind == CENTRES:
         return RIM if i & 1 else width
     return RIM + (i & 1)
 
 
-@kernel
+@in_place
 def observe(
     out: Singles,
     z: Heights,
@@ -199,16 +186,13 @@ def observe(
 
     A row is the inputs, the point's height over the local level, the roughness and the place.
     """
-    rows, width = z.shape
-    flat, guessed = z.reshape(z.size), guess.reshape(z.size)
+    (rows, width), around = z.shape, (guess, drainage, region, memory)
     count = 0
     for i in range(RIM, rows - RIM):
-        for j in range(_first_column(kind, i, width), width - RIM, 2):
+        for j in range(first_column(kind, i, width), width - RIM, 2):
             row = out[count]
-            centre, scale = _inputs(
-                row, flat, guessed, drainage, region, memory, offsets, width, i, j, floor
-            )
-            _remember(memory, i * width + j, z[i, j] - guess[i, j])
+            centre, scale = describe(row, z, around, offsets, i, j, floor)
+            remember(memory, i * width + j, z[i, j] - guess[i, j])
             row[RISE], row[SCALE], row[PLACE] = z[i, j] - centre, scale, places[i, j]
             if places[i, j] >= 0:
                 total = float32(0)
@@ -218,57 +202,3 @@ def observe(
                     total += z[i + offsets[k, 0], j + offsets[k, 1]]
                 count += 1 if abs(total) < np.inf else 0
     return count
-
-
-@kernel
-def draw(
-    z: Heights,
-    guess: Heights,
-    drainage: Singles,
-    region: Singles,
-    memory: Singles,
-    offsets: Offsets,
-    kind: int,
-    floor: float32,
-    layers: Layers,
-    style: Singles,
-    gain: float,
-    tails: float,
-    limit: float,
-    precision: float,
-    key: uint64,
-) -> None:
-    """Set the step's points in `z`, to multiples of `precision` within `limit` of the guess."""
-    rows, width = z.shape
-    flat, guessed = z.reshape(z.size), guess.reshape(z.size)
-    x = np.empty(INPUTS + STYLES, float32)
-    y, straight = np.empty(OUTPUTS, float32), np.empty(OUTPUTS, float32)
-    a, b = np.empty(HIDDEN, float32), np.empty(HIDDEN, float32)
-    for i in range(RIM, rows - RIM):
-        row_key = mix(key, i)
-        for j in range(_first_column(kind, i, width), width - RIM, 2):
-            centre, scale = _inputs(
-                x, flat, guessed, drainage, region, memory, offsets, width, i, j, floor
-            )
-            for k in range(STYLES):
-                x[INPUTS + k] = style[k, i >> 1, j >> 1]
-            evaluate(y, straight, x, a, b, layers)
-
-            bits = mix(row_key, j)
-            pick = (float(bits >> uint64(32)) + 0.5) * 2.0**-32
-            place = (float(bits & uint64(2**32 - 1)) + 0.5) * 2.0**-32
-            odds_1 = exp2(min(max(y[1] - y[0], -30.0), 30.0) / _LN2)
-            odds_2 = exp2(min(max(y[2] - y[0], -30.0), 30.0) / _LN2)
-            pick *= 1 + odds_1 + odds_2
-            chosen = int(pick > 1) + int(pick > 1 + odds_1)
-            spread = gain * exp2(
-                min(max(y[2 * COMPONENTS + chosen], LOG_WIDTHS[0]), LOG_WIDTHS[1]) / _LN2
-            )
-            chance = _LN2 * log2(place / (1 - place))
-            chance *= 1 + tails * (
-                min(abs(chance), 7.0) - 3
-            )  # about the same variance at any tails
-            step = straight[0] + y[COMPONENTS + chosen] + spread * chance
-            height = min(max(centre + scale * step, guess[i, j] - limit), guess[i, j] + limit)
-            z[i, j] = np.rint(height / precision) * precision if precision else height
-            _remember(memory, i * width + j, z[i, j] - guess[i, j])

@@ -12,7 +12,7 @@ from numpy import float32
 from numpy.typing import NDArray
 
 from terrain_pipeline.generators.base import Heights
-from terrain_pipeline.generators.erosion.flow import Cells, route, water_levels
+from terrain_pipeline.generators.erosion.flow import Cells, route
 from terrain_pipeline.generators.landforms.fields import blurred, doubled
 from terrain_pipeline.kernels import kernel
 
@@ -72,9 +72,7 @@ def survey(lattice: Heights, kind: int, aspect: float) -> Surroundings:
 def water(lattice: Heights, aspect: float) -> NDArray[float32]:
     """The planes of `Surroundings.drainage`, on (cell, plane)."""
     drainage = np.empty((lattice.size, 4), float32)
-    flow = route(lattice, (aspect, 1.0))
-    _follow_water(drainage, lattice.ravel(), *flow)
-    drainage[:, FLOODED] = (water_levels(lattice, flow) - lattice).ravel()
+    _follow_water(drainage, lattice.ravel(), *route(lattice, (aspect, 1.0)))
     return drainage
 
 
@@ -106,14 +104,16 @@ def _follow_water(
 ) -> None:
     for cell in range(len(z)):
         out[cell, AREA] = min(area[cell], LARGEST_AREA)
-        out[cell, DAMMING], out[cell, ABOVE_RIVER] = z[cell], z[cell]
+        out[cell, FLOODED] = out[cell, DAMMING] = out[cell, ABOVE_RIVER] = z[cell]
     for index in range(len(z)):
         donor = order[index]
         out[receiver[donor], DAMMING] = min(out[receiver[donor], DAMMING], out[donor, DAMMING])
     for index in range(len(z) - 1, -1, -1):
         donor = order[index]
         below = receiver[donor]
+        out[donor, FLOODED] = max(z[donor], out[below, FLOODED])
         out[donor, ABOVE_RIVER] = z[donor] if area[donor] > _RIVER_AREA else out[below, ABOVE_RIVER]
     for cell in range(len(z)):
+        out[cell, FLOODED] -= z[cell]
         out[cell, DAMMING] = z[cell] - out[cell, DAMMING]
         out[cell, ABOVE_RIVER] = z[cell] - out[cell, ABOVE_RIVER]

@@ -17,6 +17,7 @@ from terrain_pipeline.generators.landforms.network import (
     Singles,
 )
 from terrain_pipeline.generators.landforms.points import INPUTS
+from terrain_pipeline.generators.vectors import aligned
 from terrain_pipeline.validation import Model, Number, Positive
 
 MAX_OCTAVES = 4
@@ -118,4 +119,11 @@ class Texture(Model):
         third[:, : 3 * COMPONENTS] = network.third
         linear[:INPUTS, 0], linear[-1, 0] = network.linear[octave, :-1], network.linear[octave, -1]
         third[:, COMPONENTS : 2 * COMPONENTS] *= float32(self.octaves[octave].guidance)
-        return np.vstack([network.first, network.biases[octave]]), network.second, third, linear
+        first = np.vstack([network.first, network.biases[octave]])
+        return _aligned(first), _aligned(network.second), _aligned(third), _aligned(linear)
+
+
+def _aligned(weights: Singles) -> Singles:
+    copy = aligned(*weights.shape)
+    copy[:] = weights
+    return copy

@@ -1,0 +1,115 @@
+"""Draw the points of one step from the network's distribution, each given all before it."""
+
+import numpy as np
+from numpy import float32, int64, uint64
+
+from terrain_pipeline.generators.base import Heights
+from terrain_pipeline.generators.landforms.network import (
+    COMPONENTS,
+    HIDDEN,
+    LOG_WIDTHS,
+    OUTPUTS,
+    STYLES,
+    Layers,
+    Singles,
+    evaluate,
+)
+from terrain_pipeline.generators.landforms.points import (
+    INPUTS,
+    RIM,
+    Offsets,
+    describe,
+    first_column,
+    remember,
+    stencil,
+)
+from terrain_pipeline.generators.landforms.surroundings import Surroundings
+from terrain_pipeline.generators.landforms.texture import Texture
+from terrain_pipeline.generators.noise import mix
+from terrain_pipeline.generators.portable import LN2, exp2, log2
+from terrain_pipeline.kernels import in_place
+
+_BAND = 32  # rows
+
+
+def draw(
+    around: Surroundings, styles: Singles, texture: Texture, octave: int, kind: int, key: int
+) -> Heights:
+    """The guess with the step's points set, to the texture's precision and within its limit."""
+    z, own = around.guess.copy(), texture.octaves[octave]
+    widths = INPUTS + STYLES, HIDDEN, HIDDEN, OUTPUTS, OUTPUTS
+    _draw(
+        z,
+        tuple(around),
+        stencil(kind),
+        kind,
+        float32(texture.floor),
+        texture.layers(kind, octave),
+        styles,
+        (own.gain, own.tails, own.limit, texture.precision),
+        uint64(key),
+        tuple(np.zeros((_BAND, width), float32) for width in widths),
+        np.empty((_BAND, 2), int64),
+        np.empty((2, _BAND), float32),
+    )
+    return z
+
+
+@in_place
+def _draw(
+    z: Heights,
+    around: tuple[Singles, ...],
+    offsets: Offsets,
+    kind: int,
+    floor: float32,
+    layers: Layers,
+    styles: Singles,
+    settings: tuple[float, float, float, float],
+    key: uint64,
+    units: tuple[Singles, ...],
+    points: Offsets,
+    frames: Singles,
+) -> None:
+    """A front moves along each band of rows, with each row `RIM` columns behind the last.
+
+    That gives what reading order would, and no point of a front depends on another.
+    """
+    (rows, width), (gain, tails, limit, precision) = z.shape, settings
+    guess, memory, x, centres, scales = around[0], around[3], units[0], frames[0], frames[1]
+    for top in range(RIM, rows - RIM, _BAND):
+        bottom = min(top + _BAND, rows - RIM)
+        for front in range(width + RIM * (bottom - top)):
+            count = 0
+            for i in range(top, bottom):
+                j, first = front - RIM * (i - top), first_column(kind, i, width)
+                if first <= j < width - RIM and (j - first) % 2 == 0:
+                    centres[count], scales[count] = describe(
+                        x[count], z, around, offsets, i, j, floor
+                    )
+                    for k in range(STYLES):
+                        x[count, INPUTS + k] = styles[k, i >> 1, j >> 1]
+                    points[count, 0], points[count, 1] = i, j
+                    count += 1
+            evaluate(units, layers, count)
+            for n in range(count):
+                i, j = points[n, 0], points[n, 1]
+                step = _sample(units[3][n], units[4][n, 0], mix(mix(key, i), j), gain, tails)
+                height = centres[n] + scales[n] * step
+                height = min(max(height, guess[i, j] - limit), guess[i, j] + limit)
+                z[i, j] = np.rint(height / precision) * precision if precision else height
+                remember(memory, i * width + j, z[i, j] - guess[i, j])
+
+
+@in_place
+def _sample(y: Singles, straight: float32, bits: uint64, gain: float, tails: float) -> float:
+    """Turn random `bits` into a draw from the mixture `y`, beside the linear prediction."""
+    pick = (float(bits >> uint64(32)) + 0.5) * 2.0**-32
+    place = (float(bits & uint64(2**32 - 1)) + 0.5) * 2.0**-32
+    odds_1 = exp2(min(max(y[1] - y[0], -30.0), 30.0) / LN2)
+    odds_2 = exp2(min(max(y[2] - y[0], -30.0), 30.0) / LN2)
+    pick *= 1 + odds_1 + odds_2
+    chosen = int(pick > 1) + int(pick > 1 + odds_1)
+    log_width = min(max(y[2 * COMPONENTS + chosen], LOG_WIDTHS[0]), LOG_WIDTHS[1])
+    chance = LN2 * log2(place / (1 - place))
+    chance *= 1 + tails * (min(abs(chance), 7.0) - 3)  # about the same variance at any tails
+    return float(straight + y[COMPONENTS + chosen] + gain * exp2(log_width / LN2) * chance)
