@@ -1,7 +1,7 @@
 """Bring any array of heights to the form that the public functions work on."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,18 +21,27 @@ Label = tuple[tuple[str, ...], Any, Mapping[str, Any]]
 def label(
     heights: Any, dims: Sequence[str], coords: Mapping[str, Label], attrs: Mapping[str, Any]
 ) -> xr.DataArray:
-    """A DataArray named ``elevation``. Its own constructor copies the coordinates several times."""
-    indexed = {
-        key: (along, pd.Index(values, copy=False) if along == (key,) else values, about)
-        for key, (along, values, about) in coords.items()
-    }
-    return xr.Dataset({"elevation": (dims, heights, attrs)}, indexed)["elevation"]
+    """A DataArray named ``elevation``, of parts that are known to fit together.
+
+    xarray's checks would take five times as long, and their first use imports ``dask.array``.
+    """
+    variables: dict[Hashable, xr.Variable] = {}
+    indexes: dict[Hashable, xr.Index] = {}
+    for key, (along, values, about) in coords.items():
+        if along == (key,):
+            indexes[key] = index = xr.indexes.PandasIndex(pd.Index(values, copy=False), key)
+            variables |= index.create_variables()
+            variables[key].attrs = about
+        else:
+            variables[key] = xr.Variable(along, np.asarray(values), about, fastpath=True)
+    variable = xr.Variable(dims, heights, attrs, fastpath=True)
+    return xr.DataArray(variable, variables, name="elevation", indexes=indexes, fastpath=True)
 
 
 def axis_values(elevation: xr.DataArray, dim: str) -> NDArray[Any]:
     """The coordinate `dim`. For an index, ``.values`` takes several times as long."""
-    axis = elevation.coords.variables[dim]
-    return np.asarray(axis.to_index() if isinstance(axis, xr.IndexVariable) else axis.values)
+    index = elevation.xindexes.get(dim)
+    return np.asarray(index.index if isinstance(index, xr.indexes.PandasIndex) else elevation[dim])
 
 
 def as_elevation(elevation: xr.DataArray | xr.Dataset | ArrayLike) -> xr.DataArray:
