@@ -1,7 +1,7 @@
 """Open a file or URL in GDAL, with no credentials and with errors that say what to do."""
 
-import codecs
 import warnings
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,12 +26,11 @@ _SETTINGS = {
     "GDAL_HTTP_LOW_SPEED_TIME": "60",
     "GDAL_HTTP_LOW_SPEED_LIMIT": "1",
     "GTIFF_REPORT_COMPD_CS": "YES",  # the vertical CRS gives the unit of the heights
-    "AAIGRID_DATATYPE": "Float64",  # as integers, a grid with no decimal point reads nan as 0
-    "GDAL_ONE_BIG_READ": "NO",  # otherwise the missing end of a raw file reads as zeros
-    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # and so does that of a PNG
-    "GTIFF_DIRECT_IO": "NO",  # and that of a GeoTIFF goes unnoticed
+    "AAIGRID_DATATYPE": "Float64",  # or GDAL reads the whole file to choose a type
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",
 }
+# These read two or three times as fast, but do not notice that the end of a file is missing.
+_UNCHECKED = ("GDAL_ONE_BIG_READ", "GDAL_PNG_WHOLE_IMAGE_OPTIM", "GTIFF_DIRECT_IO")
 
 
 def environment(**settings: str) -> Any:
@@ -40,26 +39,25 @@ def environment(**settings: str) -> Any:
 
 
 @contextmanager
-def opened(address: str, name: str, stored_order: bool = False, **options: str) -> Iterator[Any]:
+def opened(
+    address: str, name: str, whole: bool = False, stored_order: bool = False, **options: str
+) -> Iterator[Any]:
+    """The dataset at `address`. If it is known to be `whole`, GDAL may skip its checks."""
     # A missing spacing gets an error of our own. `catch_warnings` would not be safe in threads.
-    warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
+    warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=__name__)
     remote = "/vsicurl/" in address
-    settings = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"} if remote else {}
+    settings = dict.fromkeys(_UNCHECKED, "YES" if whole else "NO")
+    settings |= {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"} if remote else {}
     settings |= {"GDAL_NETCDF_BOTTOMUP": "NO"} if stored_order else {}
     try:
-        with environment(**settings), rasterio.open(address, **options) as dataset:
+        with environment(**settings), rasterio.DatasetReader(address, **options) as dataset:
             yield dataset
     except RasterioError as error:
         cause = str(error.__cause__ or error).replace(address, name).rstrip(".")
-        example = "rows of numbers x, y and z on a regular grid" if is_points(name) else "a GeoTIFF"
         raise OSError(
             f"{name} is cut short, damaged{', unreachable' * remote} or not a raster ({cause}): "
-            f"give as source a whole elevation grid, such as {example}"
+            "give as source a whole elevation grid, such as a GeoTIFF"
         ) from None
-
-
-def is_points(name: str) -> bool:
-    return name.lower().endswith((".xyz", ".csv"))
 
 
 def gdal_address(location: str) -> str:
@@ -68,9 +66,7 @@ def gdal_address(location: str) -> str:
     address = f"/vsicurl/{location}" if is_url(location) else location
     if name.endswith((".gz", ".zip")) and ".hgt." not in name:
         return f"/vsi{'gzip' if name.endswith('.gz') else 'zip'}/{address}"
-    return (
-        f"/vsisubfile/3,{address}" if first_bytes(location).startswith(codecs.BOM_UTF8) else address
-    )
+    return f"/vsisubfile/3,{address}" if first_bytes(location).startswith(BOM_UTF8) else address
 
 
 def first_bytes(location: str) -> bytes:

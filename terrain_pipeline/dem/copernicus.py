@@ -66,8 +66,10 @@ def fetch_tiles(product: str, options: DemOptions) -> list[Path]:
     tiles = [path for path in paths if path.exists()]
     if not tiles:
         raise ValueError(
-            f"bounds: {product} has no tile in {list(options.bounds or ())}, so it is open sea: "
-            "check that the order is west, south, east, north"
+            f"bounds: {product} has no tile in {list(options.bounds or ())}, so it is open sea or "
+            "not released: check that the order is west, south, east, north"
+            + ", or try copernicus90, which has all land"
+            * (metres == 30)
         )
     # Only a server that has some tiles is believed about the sea.
     for path in set(wanted) - set(tiles):

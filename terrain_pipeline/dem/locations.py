@@ -21,6 +21,14 @@ def short_name(location: str) -> str:
     return Path(urlsplit(location).path if is_url(location) else location).name
 
 
+def projection_file(location: str) -> Path | None:
+    """The ``.prj`` beside a local file."""
+    if is_url(location):
+        return None
+    beside = (Path(location).with_suffix(suffix) for suffix in (".prj", ".PRJ"))
+    return next((path for path in beside if path.is_file()), None)
+
+
 def expand(source: str) -> list[str]:
     """The URL, or the absolute paths of the files, that `source` stands for."""
     if is_url(source):

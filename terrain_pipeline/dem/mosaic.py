@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
@@ -56,20 +57,24 @@ class Mosaic:
         rows = block_rows * max(1, _CHUNK_CELLS // width // block_rows)
         return -(-rows // abs(down.step)), -(-columns // abs(across.step))
 
-    def read(self, rows: range, columns: range) -> Heights:
-        shape, heights = (len(rows), len(columns)), None
+    def read(self, rows: range, columns: range, out: Heights | None = None) -> Heights:
+        heights = np.empty((len(rows), len(columns)), np.float32) if out is None else out
+        parts = []
         for raster, down, across in self.pieces:
             (top, stored_rows), (left, stored_columns) = down.overlap(rows), across.overlap(columns)
-            if not (stored_rows and stored_columns):
-                continue
-            part = raster.read(stored_rows, stored_columns)
-            if heights is None and part.shape == shape:
-                heights = np.ascontiguousarray(part)
-                continue
-            if heights is None:
-                heights = np.full(shape, np.nan, np.float32)
-            np.copyto(heights[top, left], part, where=np.isnan(heights[top, left]))
-        return np.full(shape, np.nan, np.float32) if heights is None else heights
+            if stored_rows and stored_columns:
+                parts.append(
+                    (partial(raster.read, stored_rows, stored_columns), heights[top, left])
+                )
+        if [part.shape for _, part in parts] == [heights.shape]:
+            parts[0][0](heights)
+            return heights
+        heights.fill(np.nan)
+        for fill, part in parts:
+            earlier = part[taken := part == part]
+            fill(part)
+            part[taken] = earlier
+        return heights
 
 
 def assemble(rasters: list[Raster], box: Box | None, coarsen: int, cover: Box | None) -> Mosaic:

@@ -1,7 +1,7 @@
 """One file's grid: where it lies, and how its stored numbers become metres."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,21 +14,18 @@ _IMPOSSIBLE = 1e15
 # A sentinel is a real height if it is no further from its nearest neighbour than the neighbours
 # are from each other, give or take this fraction of itself.
 _NEAR = 0.1
+# Voids are sought and heights scaled in runs of rows that stay in the CPU's cache.
+_RUN_CELLS = 2**17
 
 
 class Cells(Protocol):
-    def read(self, rows: slice, columns: slice) -> Heights:
-        """A new array of the stored numbers in a window, with declared voids NaN."""
+    def read(self, rows: slice, columns: slice, out: Heights) -> None:
+        """Fill `out` with the stored numbers in a window."""
 
 
-def as_heights(stored: NDArray[Any], voids: tuple[float, ...]) -> Heights:
-    """`stored` as float32, in place if it can be, with NaN for each of `voids`."""
-    with np.errstate(over="ignore"):
-        heights: Heights = stored.astype(np.float32, copy=False)
-        for void in voids:
-            if not np.isnan(void) and (found := stored == void).any():
-                heights[found] = np.nan
-    return heights
+def damaged(name: str, cause: object = None) -> OSError:
+    why = f" ({cause})" if cause else ""
+    return OSError(f"{name} is cut short or damaged{why}: give a whole copy as source")
 
 
 def enclosing(cells: range) -> slice:
@@ -68,23 +65,44 @@ class Raster:
     """The rows and columns that cost as much to read as any one cell of them."""
     in_metres: bool = False
     """Whether the file says that its coordinates are metres, though it has no CRS."""
+    voids: tuple[float, ...] = ()
+    """The stored numbers that are declared to be voids."""
     sentinels: bool = True
     """Whether voids may be undeclared. A heightmap uses every value for heights."""
 
-    def read(self, rows: range, columns: range) -> Heights:
-        """Metres at these stored rows and columns, which may run backwards."""
+    def read(self, rows: range, columns: range, out: Heights) -> None:
+        """Fill `out` with the metres at these stored rows and columns, which may run backwards."""
         spans = [enclosing(rows), enclosing(columns)]
         picked = np.s_[:: rows.step, :: columns.step]
-        heights = self.cells.read(*spans)[picked]
-        low, high = np.fmin.reduce(heights, axis=None), np.fmax.reduce(heights, axis=None)
-        if max(-low, high) >= _IMPOSSIBLE:
-            heights[np.abs(heights) >= _IMPOSSIBLE] = np.nan
-        suspects = [value for value in _SENTINELS if self.sentinels and low <= value <= high]
-        if suspects := [value for value in suspects if (heights == value).any()]:
-            heights[self._undeclared_voids(spans, suspects)[picked]] = np.nan
+        if (rows.step, columns.step) == (1, 1):
+            self._stored(spans, out)
+        else:
+            out[...] = self._stored(spans)[picked]
+        step = max(1, _RUN_CELLS // len(columns))
+        runs = [out[top : top + step] for top in range(0, len(rows), step)]
+        if suspects := {value for run in runs for value in self._clear_voids(run)}:
+            out[self._undeclared_voids(spans, list(suspects))[picked]] = np.nan
         if (self.scale, self.offset) != (1, 0):
-            heights[...] = heights * np.float64(self.scale) + self.offset
-        return heights
+            for run in runs:
+                run[...] = run * np.float64(self.scale) + self.offset
+
+    def _stored(self, spans: list[slice], out: Heights | None = None) -> Heights:
+        if out is None:
+            out = np.empty([span.stop - span.start for span in spans], np.float32)
+        with np.errstate(over="ignore"):
+            self.cells.read(spans[0], spans[1], out)
+        return out
+
+    def _clear_voids(self, stored: Heights) -> list[float]:
+        """Make declared and impossible values NaN, and give the sentinels among the rest."""
+        low, high = (float(extreme.reduce(stored, axis=None)) for extreme in (np.fmin, np.fmax))
+        if max(-low, high) >= _IMPOSSIBLE:
+            stored[np.abs(stored) >= _IMPOSSIBLE] = np.nan
+        for void in self.voids:
+            if abs(void) < _IMPOSSIBLE and low <= np.float32(void) <= high:
+                stored[stored == np.float32(void)] = np.nan
+        suspects = [value for value in _SENTINELS if self.sentinels and low <= value <= high]
+        return [value for value in suspects if value not in self.voids and (stored == value).any()]
 
     def _undeclared_voids(self, spans: list[slice], suspects: list[float]) -> NDArray[np.bool_]:
         """Where a sentinel has no neighbour like it, as -9999 m has in an ocean trench."""
@@ -92,10 +110,11 @@ class Raster:
         for span, size in zip(spans, self.shape, strict=True):
             wider.append(slice(max(span.start - 1, 0), min(span.stop + 1, size)))
             padding.append((int(span.start == 0), int(span.stop == size)))
-        around = np.pad(self.cells.read(*wider), padding, constant_values=np.nan)
+        around = np.pad(self._stored(wider), padding, constant_values=np.nan)
+        self._clear_voids(around)
         voids = np.isin(around[1:-1, 1:-1], suspects)
         values = around[1:-1, 1:-1][voids]
-        around[np.isin(around, _SENTINELS) | (np.abs(around) >= _IMPOSSIBLE)] = np.nan
+        around[np.isin(around, _SENTINELS)] = np.nan
         low, high = (_nearby(extreme, around)[voids] for extreme in (np.fmin, np.fmax))
         margin = high - low + _NEAR * np.abs(values)
         voids[voids] = ~((values >= low - margin) & (values <= high + margin))

@@ -86,20 +86,18 @@ def read_dem(
 
 def _heights(mosaic: Mosaic) -> Any:
     (rows, columns), (down, across) = mosaic.shape, mosaic.chunks
-    whole = Window.whole(mosaic.read, mosaic.shape)
     if rows * columns > LAZY_CELLS:
         from terrain_pipeline.dem.lazy import lazily
 
+        whole = Window.whole(mosaic.read, mosaic.shape)
         # A file that is cut short should fail here, and not in the middle of a long job.
         whole[0, 0], whole[-1, -1]
         return lazily(whole, mosaic.chunks)
-    if rows <= down and columns <= across:
-        return whole[:, :]
     heights = np.empty(mosaic.shape, np.float32)
 
     def read_chunk(corner: tuple[int, int]) -> None:
-        window = np.s_[corner[0] : corner[0] + down, corner[1] : corner[1] + across]
-        heights[window] = whole[window]
+        ys, xs = np.s_[corner[0] : corner[0] + down, corner[1] : corner[1] + across]
+        mosaic.read(range(rows)[ys], range(columns)[xs], heights[ys, xs])
 
     tops, lefts = range(0, rows, down), range(0, columns, across)
     spread(read_chunk, [(top, left) for top in tops for left in lefts])

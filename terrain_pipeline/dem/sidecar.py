@@ -43,7 +43,8 @@ class Sidecar(Model):
         y, x = map(Axis, self.origin, self.step, raster.shape)
         low, high = self.height_range or (0, WHITE)
         placed = replace(raster, axes=(y, x), crs=self.crs, in_metres=True, sentinels=False)
-        return replace(placed, unit="m", scale=(high - low) / WHITE, offset=low)
+        voids = raster.voids + (() if self.nodata is None else (self.nodata,))
+        return replace(placed, unit="m", scale=(high - low) / WHITE, offset=low, voids=voids)
 
 
 def sidecar_path(path: Path) -> Path:

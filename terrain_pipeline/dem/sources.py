@@ -1,11 +1,13 @@
 """From a source to its files, and to rasters in metres."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
 from terrain_pipeline.dem import arrays, copernicus
-from terrain_pipeline.dem.locations import expand, is_url, is_zarr, short_name
+from terrain_pipeline.dem.locations import expand, is_url, is_zarr, projection_file, short_name
 from terrain_pipeline.dem.options import DemOptions
+from terrain_pipeline.dem.points import is_points, open_points, released
 from terrain_pipeline.dem.raster import Axis, Raster
 from terrain_pipeline.dem.sidecar import read_sidecar, sidecar_path
 from terrain_pipeline.dem.zarr_grid import open_zarr
@@ -13,6 +15,7 @@ from terrain_pipeline.grid.crs import horizontal_crs, parse_crs
 from terrain_pipeline.grid.units import metres_in
 
 _BARE = (".npy", ".r16")
+_KEPT_CELLS = 2**26
 _NO_UNIT = {"", "1", "none", "unknown", "unspecified"}
 
 
@@ -51,7 +54,10 @@ def source_files(options: DemOptions) -> list[Path]:
             files += sorted(Path(location).rglob("*"))
         elif not is_url(location):
             files += [Path(location), sidecar_path(Path(location))]
-            if not (location.lower().endswith(_BARE) or _is_exported_raw(location)):
+            bare = location.lower().endswith(_BARE) or _is_exported_raw(location)
+            if bare or is_points(location):
+                files += filter(None, [projection_file(location)])
+            else:
                 from terrain_pipeline.dem.gdal import companions
 
                 files += companions(location)
@@ -59,8 +65,13 @@ def source_files(options: DemOptions) -> list[Path]:
 
 
 def open_rasters(options: DemOptions) -> list[Raster]:
-    """Each raster of the source with its axes, scaled to metres. Only headers are read."""
-    rasters = [_open(location, options) for location in _locations(options)]
+    """Each raster of the source with its axes, scaled to metres. Only XYZ is read whole."""
+    rasters: list[Raster] = []
+    cells = 0
+    for location in _locations(options):
+        raster = _open(location, options)
+        cells += math.prod(raster.shape)
+        rasters.append(released(raster) if rasters and cells > _KEPT_CELLS else raster)
     if len(rasters) > 1 and (adrift := [raster for raster in rasters if raster.axes is None]):
         raise ValueError(
             f"{adrift[0].name} has no coordinates to place it among the other tiles: "
@@ -70,29 +81,31 @@ def open_rasters(options: DemOptions) -> list[Raster]:
 
 
 def _open(location: str, options: DemOptions) -> Raster:
-    voids: tuple[float, ...] = () if options.nodata is None else (options.nodata,)
     if _is_sample(location):
-        return arrays.open_sample(location, voids)
+        return arrays.open_sample(location)
     path, name, sidecar = Path(location), short_name(location), None
     if not is_url(location):
         if path.is_file() and path.stat().st_size == 0:
             raise OSError(f"{name} is empty: give a whole elevation grid as source")
         if is_zarr(path):
-            return open_zarr(path, options, voids)
+            return open_zarr(path, options)
         sidecar = read_sidecar(path)
     elif name.lower().endswith(_BARE):
         raise ValueError(f"{name} cannot be read from a URL: download it")
-    if sidecar and sidecar.nodata is not None:
-        voids += (sidecar.nodata,)
 
     if name.lower().endswith(".npy"):
-        raster = arrays.open_npy(path, voids)
+        raster = arrays.open_npy(path)
     elif name.lower().endswith(".r16") or _is_exported_raw(location):
-        raster = arrays.open_r16(path, voids, sidecar.shape if sidecar else None)
+        raster = arrays.open_r16(path, sidecar.shape if sidecar else None)
+    elif is_points(name):
+        raster = open_points(location)
     else:
         from terrain_pipeline.dem.gdal import open_raster
 
-        raster = open_raster(location, options, voids)
+        raster = open_raster(location, options)
+    # GDAL passes over a .prj that starts with a byte-order mark.
+    if raster.crs is None and (projection := projection_file(location)):
+        raster = replace(raster, crs=projection.read_text("utf-8-sig", "replace").strip() or None)
     return sidecar.apply(raster) if sidecar else raster
 
 
@@ -143,4 +156,5 @@ def _scaled(raster: Raster, options: DemOptions) -> Raster:
         metres = 1.0
     if vertical is not None and vertical.direction == "down" and raster.scale > 0:
         metres = -metres
-    return replace(raster, scale=raster.scale * metres, offset=raster.offset * metres)
+    voids = raster.voids + (() if options.nodata is None else (options.nodata,))
+    return replace(raster, scale=raster.scale * metres, offset=raster.offset * metres, voids=voids)
