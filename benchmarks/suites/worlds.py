@@ -13,8 +13,8 @@ GENERATORS = ("diamond_square", "fbm", "perlin", "simplex")
 WRITE = """
 from pathlib import Path
 import terrain_pipeline as tp
-from terrain_pipeline.export.zarr_store import write_zarr
-write_zarr(tp.world("fbm", size=32_769), Path("world.zarr"))
+from terrain_pipeline.export.files import write
+write(tp.world("fbm", size=32_769), Path("world.zarr"))
 """
 
 

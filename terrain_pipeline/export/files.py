@@ -65,8 +65,8 @@ class Export:
 
     def run(self, elevation: xr.DataArray) -> list[Path]:
         """Write `elevation`, which has the labels that the export was planned for."""
-        if not self.format.stacks:
-            elevation = elevation.squeeze(set(elevation.dims) - {"y", "x", *self.split})
+        if not self.format.stacks and (single := set(elevation.dims) - {"y", "x", *self.split}):
+            elevation = elevation.squeeze(single)
         written = []
         for part, path in zip(_parts(elevation, self.split), self.paths, strict=True):
             with published(path, self.beside(path), self.force) as aside:
@@ -78,6 +78,8 @@ class Export:
 def _with_axes(elevation: xr.DataArray) -> xr.DataArray:
     """Heights with no coordinates are a metre apart, or dy and dx, as the tiles of a real.zarr."""
     dims = [dim for dim in ("y", "x") if dim in elevation.dims]
+    if all(dim in elevation.coords for dim in dims):
+        return elevation
     steps = [np.unique(elevation.coords.get(f"d{dim}", 1.0)) for dim in dims]
     if any(len(step) > 1 for step in steps):
         return elevation
@@ -85,7 +87,7 @@ def _with_axes(elevation: xr.DataArray) -> xr.DataArray:
     missing = {
         dim: (dim, axes[dim], ATTRIBUTES[dim]) for dim in dims if dim not in elevation.coords
     }
-    return elevation.assign_coords(missing) if missing else elevation
+    return elevation.assign_coords(missing)
 
 
 def _parts(elevation: xr.DataArray, split: tuple[Hashable, ...]) -> Iterator[xr.DataArray]:
@@ -136,23 +138,20 @@ def _names(
 ) -> tuple[tuple[Hashable, ...], list[Path]]:
     """The dimensions that the fields of `pattern` run along, and the path of each tile."""
     leading = elevation.dims[:-ndim]
+    variables = {dim: xr.Variable(dim, np.arange(elevation.sizes[dim])) for dim in leading}
     labels = {
-        str(name): elevation[name].variable
-        for name in (*leading, *elevation.coords)
-        if set(elevation[name].dims) <= set(leading)
+        str(name): variable
+        for name, variable in (variables | dict(elevation.coords.variables)).items()
+        if set(variable.dims) <= set(leading)
     }
-    if "generator" in elevation.attrs:
-        labels.setdefault("generator", xr.Variable((), elevation.attrs["generator"]))
     fields = _FIELD.findall(str(pattern))
+    if fields and "generator" in elevation.attrs:
+        labels.setdefault("generator", xr.Variable((), elevation.attrs["generator"]))
     if strange := [field for field in fields if field not in labels]:
         raise unknown("field in the file name", strange[0], labels)
     split = tuple(dim for dim in leading if any(dim in labels[field].dims for field in fields))
     sizes = {dim: elevation.sizes[dim] for dim in split}
-    tiles = xr.DataArray(np.zeros(list(sizes.values())), dims=split)
-    values = {
-        field: xr.DataArray(labels[field]).broadcast_like(tiles).values.ravel().tolist()
-        for field in fields
-    }
+    values = {field: labels[field].set_dims(sizes).values.ravel().tolist() for field in fields}
 
     def name(index: int) -> Path:
         # A label is the user's text, and must not name a folder.

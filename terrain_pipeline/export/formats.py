@@ -45,9 +45,9 @@ def _heightmap(function: str) -> Format:
 
 
 _ARRAYS = {
-    ".nc": Format("arrays", "write_netcdf", stacks=True),
-    ".npy": Format("arrays", "write_npy", stacks=True, sidecars=(".json",)),
-    ".zarr": Format("arrays", "write_store", stacks=True),
+    ".nc": Format("netcdf", "write_netcdf", stacks=True),
+    ".npy": Format("npy", "write_npy", stacks=True, sidecars=(".json",)),
+    ".zarr": Format("zarr_store", "write_zarr", stacks=True),
 }
 _GEOTIFF = Format("geotiff", "write_geotiff", sidecars=(".aux.xml", ".ovr"))
 _PICTURE = Format(

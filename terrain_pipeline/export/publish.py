@@ -2,7 +2,7 @@
 
 import json
 import os
-import tempfile
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -49,25 +49,37 @@ def is_exported_store(path: Path) -> bool:
 def published(path: Path, beside: Sequence[Path], force: bool) -> Iterator[Path]:
     """Gives a path aside to write to, and moves it to `path` if all goes well.
 
-    `beside` are the side-cars that belong to `path`. Each is replaced by the one written aside, or
-    removed if there is none, since it would describe the old file.
+    `beside` are the side-cars, whose names add an ending to that of `path`. Each is replaced by the
+    one written aside, or removed if there is none, since it would describe the old file.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".terrain-", dir=path.parent) as folder:
-        new, old = Path(folder, "new"), Path(folder, "old")
-        new.mkdir()
-        yield new / path.name
-        for target in (path, *beside):
+    stem = f".terrain-{os.urandom(8).hex()}"
+    aside, old = path.with_name(stem + path.suffix), path.with_name(f"{stem}-old")
+    moves = {file: Path(f"{aside}{file.name.removeprefix(path.name)}") for file in (*beside, path)}
+    try:
+        yield aside
+        for target in moves:
             check_free(target, force)
-        for target in (*beside, path):
-            if not (new / target.name).exists():
+        for target, new in moves.items():
+            if not new.exists():
                 target.unlink(missing_ok=True)
                 continue
-            if (new / target.name).is_dir() and os.path.lexists(target):
+            if new.is_dir() and os.path.lexists(target):
                 target.rename(old)
             try:
-                (new / target.name).replace(target)
+                new.replace(target)
             except BaseException:
                 if os.path.lexists(old):
                     old.rename(target)
                 raise
+        _remove(old)
+    finally:
+        for new in moves.values():
+            _remove(new)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)

@@ -1,76 +1,112 @@
-"""Stream heights to a Zarr store, a chunk at a time."""
+"""A Zarr v3 store that plain ``xarray.open_zarr`` reads, for any number of tiles or profiles.
 
-import os
-import shutil
-import tempfile
-import warnings
-from collections.abc import Hashable
+With no compression, a chunk is its bytes in a file. zarr-python takes five to twenty times as long
+to put them there.
+"""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import xarray as xr
-import zarr
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
-from terrain_pipeline.grid.labelled import as_elevation
+from terrain_pipeline.export.cf import describe
+from terrain_pipeline.export.publish import STORE_MARK
+from terrain_pipeline.export.style import Style
 from terrain_pipeline.threads import usable_cores
 
 # A chunk is 4 MB, and a task holds four of them.
 _CHUNK, _TASK = 1024, 2048
 # More would gain nothing on any disk, and each holds a task and a copy or two of it.
 _MAX_WORKERS = 12
+_LITTLE_ENDIAN = {"name": "bytes", "configuration": {"endian": "little"}}
 
 
-def write_zarr(elevation: xr.DataArray | ArrayLike, path: str | os.PathLike[str]) -> None:
-    """Write `elevation` to a new Zarr v3 store, which plain `xarray.open_zarr` reads.
-
-    Lazy heights are computed on all cores and never held whole. The store is built aside and
-    renamed, so it is whole or absent. Whatever is at `path` already is refused.
-    """
-    heights, target = as_elevation(elevation), Path(path).expanduser()
-    if os.path.lexists(target):
-        raise FileExistsError(f"{target} exists already: remove it, or choose another path")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if heights.nbytes > (free := shutil.disk_usage(target.parent).free):
-        raise ValueError(
-            f"heights of shape {heights.shape} need {heights.nbytes / 1e9:,.1f} GB, and "
-            f"{free / 1e9:,.1f} GB of disk is free at {target.parent}: write a smaller window"
-        )
-    with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as aside:
-        store = Path(aside) / target.name
-        _stream(heights, store)
-        store.rename(target)
-
-
-def _stream(heights: xr.DataArray, store: Path) -> None:
-    chunks = _chunks(heights, _CHUNK)
-    tasks = {
-        dim: size * (_TASK // _CHUNK if dim in ("y", "x") else 1) for dim, size in chunks.items()
-    }
-    dataset = heights.to_dataset(name="elevation").drop_encoding()
-    # The encoding of a file that was read says nothing of these heights, except where their CRS is.
-    if "grid_mapping" in heights.encoding:
-        dataset["elevation"].attrs["grid_mapping"] = heights.encoding["grid_mapping"]
-    dataset["elevation"] = dataset["elevation"].variable.chunk(tasks)
-    dataset["elevation"].encoding |= {"chunks": tuple(chunks.values()), "compressors": None}
-    if heights.dtype.kind == "f":  # a chunk that goes missing then reads as a void, not as 0 m
-        dataset["elevation"].encoding["fill_value"] = float("nan")
-    # Zarr v3 specifies only text of variable length.
-    text = [name for name, values in dataset.coords.items() if values.dtype.kind == "U"]
-    dataset = dataset.assign_coords({name: dataset[name].variable.astype(object) for name in text})
-    with warnings.catch_warnings():
-        # Without consolidated metadata, which Zarr v3 has yet to specify, xarray warns on opening.
-        warnings.filterwarnings("ignore", "Consolidated metadata", zarr.errors.ZarrUserWarning)
-        job = dataset.to_zarr(
-            store, zarr_format=3, consolidated=True, compute=False, write_empty_chunks=True
-        )
-    workers = min(usable_cores(), _MAX_WORKERS)
+def write_zarr(elevation: xr.DataArray, path: Path, style: Style) -> None:
+    attrs, coords = describe(elevation)
+    arrays = {}
+    for name, (dims, values, about) in coords.items():
+        arrays[name] = _create(path / name, dims, values.shape, values.shape, values.dtype, about)
+        _write_chunk(path / name, [0] * values.ndim, values)
+    limits = {"y": _CHUNK, "x": _CHUNK} if "y" in elevation.dims else {"x": _CHUNK**2}
+    sizes = {str(dim): size for dim, size in elevation.sizes.items()}
+    chunks = _Chunks(path / "elevation", [min(sizes[dim], limits.get(dim, 1)) for dim in sizes])
+    arrays["elevation"] = _create(
+        chunks.folder, sizes, elevation.shape, chunks.shape, np.dtype("f4"), attrs | STORE_MARK
+    )
+    # xarray warns on opening a store without consolidated metadata.
+    consolidated = {"kind": "inline", "must_understand": False, "metadata": arrays}
+    _write_node(path, "group", attributes={}, consolidated_metadata=consolidated)
+    if elevation.chunks is None:
+        chunks[tuple(slice(0, size) for size in elevation.shape)] = elevation.values
+        return
+    wider = [_TASK // _CHUNK if dim in limits else 1 for dim in sizes]
+    tasks = tuple(np.multiply(chunks.shape, wider).tolist())
     # A pool of this call's own, so that no thread still writes once it has failed or returned.
-    with ThreadPoolExecutor(workers) as pool:
-        job.compute(scheduler="threads", pool=pool)
+    with ThreadPoolExecutor(min(usable_cores(), _MAX_WORKERS)) as pool:
+        elevation.data.rechunk(tasks).store(chunks, lock=False, scheduler="threads", pool=pool)
 
 
-def _chunks(heights: xr.DataArray, side: int) -> dict[Hashable, int]:
-    """Squares of a surface, or runs of a profile, from one tile each."""
-    limits = {"y": side, "x": side} if "y" in heights.dims else {"x": side * side}
-    return {dim: max(1, min(size, limits.get(str(dim), 1))) for dim, size in heights.sizes.items()}
+@dataclass(frozen=True)
+class _Chunks:
+    """Takes heights in blocks that start where a chunk does."""
+
+    folder: Path
+    shape: list[int]
+
+    def __setitem__(self, where: tuple[slice, ...], block: NDArray[Any]) -> None:
+        for corner in product(*map(range, [0] * block.ndim, block.shape, self.shape)):
+            part = block[*map(slice, corner, np.add(corner, self.shape))]
+            if list(part.shape) != self.shape:
+                edges = [(0, missing) for missing in np.subtract(self.shape, part.shape)]
+                part = np.pad(part, edges)
+            start = np.add(corner, [span.start for span in where])
+            _write_chunk(self.folder, start // self.shape, part.astype("<f4", "C", copy=False))
+
+
+def _write_chunk(folder: Path, index: Any, values: NDArray[Any]) -> None:
+    path = folder.joinpath("c", *map(str, index))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if values.dtype.kind == "U":
+        from numcodecs import VLenUTF8
+
+        path.write_bytes(VLenUTF8().encode(values.astype(object).ravel()))
+    else:
+        path.write_bytes(values.astype(values.dtype.newbyteorder("<"), "C", copy=False).data)
+
+
+def _create(
+    folder: Path,
+    dims: Iterable[str],
+    shape: Sequence[int],
+    chunk: Sequence[int],
+    dtype: np.dtype[Any],
+    attrs: Mapping[str, Any],
+) -> dict[str, Any]:
+    text = dtype.kind == "U"
+    return _write_node(
+        folder,
+        "array",
+        shape=shape,
+        data_type="string" if text else dtype.name,
+        chunk_grid={"name": "regular", "configuration": {"chunk_shape": chunk}},
+        chunk_key_encoding={"name": "default", "configuration": {"separator": "/"}},
+        # A chunk of heights that goes missing reads as a void, not as 0 m.
+        fill_value={"U": "", "f": "NaN"}.get(dtype.kind, 0),
+        codecs=[{"name": "vlen-utf8", "configuration": {}} if text else _LITTLE_ENDIAN],
+        attributes=attrs,
+        dimension_names=list(dims),
+    )
+
+
+def _write_node(folder: Path, kind: str, **fields: Any) -> dict[str, Any]:
+    node = {"zarr_format": 3, "node_type": kind, **fields}
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "zarr.json").write_text(json.dumps(node))
+    return node

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import terrain_pipeline as tp
-from terrain_pipeline.export import files, geotiff, placement
+from terrain_pipeline.export import bands, files, geotiff
 from terrain_pipeline.export.files import write
 
 RASTERS = ["a.tif", "a.nc", "a.npy", "a.zarr", "a.r16", "a.png"]
@@ -95,14 +95,14 @@ def test_raster_reads_back_with_its_place_spacing_and_voids(tile, tmp_path, name
 
 @pytest.mark.parametrize("name", RASTERS)
 def test_lazy_heights_give_the_same_file(tile, tmp_path, name, monkeypatch):
-    monkeypatch.setattr(placement, "_BAND_CELLS", 200)
+    monkeypatch.setattr(bands, "_BAND_CELLS", 200)
     write_raster(tile, tmp_path / "eager" / name)
     write_raster(tile.chunk(y=3, x=16), tmp_path / "lazy" / name)
     xr.testing.assert_equal(*(tp.read_dem(tmp_path / kind / name) for kind in ("eager", "lazy")))
 
 
 def test_stacks_keep_their_labels(stack, tmp_path, monkeypatch):
-    monkeypatch.setattr(placement, "_BAND_CELLS", 200)
+    monkeypatch.setattr(bands, "_BAND_CELLS", 200)
     assert_array_equal(np.load(write(stack.chunk(seed=2), tmp_path / "a.npy")[0]), stack)
     for name in ("a.nc", "a.zarr"):
         with xr.open_dataset(write(stack, tmp_path / name)[0]) as dataset:
@@ -241,3 +241,56 @@ def test_bad_request_is_refused_at_once(tmp_path, size, name, options, message):
     with pytest.raises(ValueError, match=message):
         write(tp.world("diamond_square", size=size), tmp_path / name, **options)
     assert not names(tmp_path)
+
+
+def test_raw_is_r16_under_unitys_name(tmp_path):
+    tile = tp.generate("fbm", size=33)
+    for name in ("a.raw", "a.r16"):
+        write(tile, tmp_path / name)
+    assert (tmp_path / "a.raw").read_bytes() == (tmp_path / "a.r16").read_bytes()
+    assert np.array_equal(tp.read_dem(tmp_path / "a.raw"), tp.read_dem(tmp_path / "a.r16"))
+
+
+@pytest.mark.parametrize("limit", ["_SMALL_CELLS", "_TILED_CELLS"])
+def test_larger_geotiff_holds_all_that_a_small_one_does(tmp_path, monkeypatch, limit):
+    tile = tp.generate("diamond_square", size=(300, 270)).rio.write_crs(32633)
+    write(tile, tmp_path / "small.tif")
+    monkeypatch.setattr(geotiff, limit, 100)
+    write(tile, tmp_path / "large.tif")
+    with (
+        rasterio.open(tmp_path / "small.tif") as small,
+        rasterio.open(tmp_path / "large.tif") as large,
+    ):
+        assert_array_equal(large.read(1), tile)
+        assert np.isnan(large.nodata)
+        for about in (small, large):
+            assert (about.crs.to_epsg(), about.units) == (32633, ("m",))
+        assert (large.tags(), large.transform) == (small.tags(), small.transform)
+    assert names(tmp_path) == ["large.tif", "small.tif"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["a.nc", "a.zarr"])
+def test_labels_of_any_kind_are_kept_and_stale_packing_is_not(stack, tmp_path, name):
+    labelled = (
+        stack.drop_vars("hurst")
+        .expand_dims(generator=["fbm", "névé"])
+        .assign_coords(
+            split=("seed", np.array(["train", "test", "train"], object)),
+            time=np.datetime64("2020-01-02", "ns"),
+            note="one",
+        )
+        .assign_attrs(scale_factor=10, fit={"hurst": 0.7}, window=np.int64(64))
+    )
+    before = labelled.copy()
+    with xr.open_dataarray(write(labelled, tmp_path / name)[0]) as found:
+        xr.testing.assert_equal(found, labelled)
+        assert (found.attrs["fit"], found.attrs["window"]) == ("{'hurst': 0.7}", 64)
+    xr.testing.assert_identical(labelled, before)
+
+
+def test_netcdf_library_reads_a_stack_with_its_crs(stack, tmp_path):
+    (path,) = write(stack.drop_vars("hurst").rio.write_crs(32633), tmp_path / "a.nc")
+    with rasterio.open(f'netcdf:"{path}":elevation') as dataset:
+        assert_array_equal(dataset.read(), stack.values.reshape(6, 9, 9))
+        assert (dataset.crs.to_epsg(), dataset.res) == (32633, (30, 30))

@@ -1,0 +1,23 @@
+"""NumPy's .npy, for any number of tiles or profiles."""
+
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from terrain_pipeline.export.bands import write_at
+from terrain_pipeline.export.placement import write_sidecar
+from terrain_pipeline.export.style import Style
+
+
+def write_npy(elevation: xr.DataArray, path: Path, style: Style) -> None:
+    if "x" not in elevation.coords:
+        raise ValueError(
+            "these tiles differ in spacing, which one .npy cannot record: write .nc or .zarr, or "
+            "a file for each, such as '{tile}.npy'"
+        )
+    write_sidecar(elevation, path)
+    header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": elevation.shape}
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+    write_at(elevation, path, path.stat().st_size)
