@@ -1,53 +1,50 @@
-"""The options of every command that reads an elevation model.
+"""The options of every command that reads an elevation model."""
 
-A command declares ``spacing: Spacing = None`` and so on, under the names of `read_dem`'s
-arguments, and reads with ``read_dem(source, **dem_arguments(locals()))``.
-"""
-
-import re
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from typing import Annotated, Any
 
 import typer
 
+from terrain_pipeline.cli.lists import split_list
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
+Reading = dict[str, Any]
+"""The keyword arguments of `read_dem` that the user gave."""
 
-
-Spacing = Annotated[
-    str | None, _option("M|DY,DX", "Metres between the file's cells, in place of its coordinates.")
-]
-Crs = Annotated[str | None, _option("CODE", "The CRS of the file, such as EPSG:4326.")]
-ZUnit = Annotated[
-    str | None, _option("UNIT", "The heights' unit: m, ft, us-ft, dm, cm, mm, km or metres.")
-]
-Nodata = Annotated[float | None, _option("VALUE", "A stored value that marks voids.")]
-Encoding = Annotated[
-    str | None, _option("NAME", "How a colour image holds heights: terrarium or terrain-rgb.")
-]
-Bounds = Annotated[str | None, _option("W,S,E,N", "Read only this part, by default in degrees.")]
-BoundsCrs = Annotated[
-    str | None, _option("CODE", "The CRS of --bounds, or native for the file's own coordinates.")
-]
-Coarsen = Annotated[int | None, _option("N", "Take every N-th cell, with no averaging.")]
-Layer = Annotated[
-    str | None, _option("NAME", "The variable or band to read, in a file that has several.")
-]
-
+_OPTIONS = {
+    "spacing": (str, "M|DY,DX", "Metres between the file's cells, in place of its coordinates."),
+    "crs": (str, "CODE", "The CRS of the file, such as EPSG:4326."),
+    "z_unit": (str, "UNIT", "The heights' unit: m, ft, us-ft, dm, cm, mm, km or metres."),
+    "nodata": (float, "VALUE", "A stored value that marks voids."),
+    "encoding": (str, "NAME", "How a colour image holds heights: terrarium or terrain-rgb."),
+    "bounds": (str, "W,S,E,N", "Read only this part, by default in degrees."),
+    "bounds_crs": (str, "CODE", "The CRS of --bounds, or native for the file's own coordinates."),
+    "coarsen": (int, "N", "Take every N-th cell, with no averaging."),
+    "layer": (str, "NAME", "The variable or band to read, in a file that has several."),
+}
 _LISTS = ("spacing", "bounds")
-_NAMES = (*_LISTS, "crs", "z_unit", "nodata", "encoding", "bounds_crs", "coarsen", "layer")
 
 
-def split_list(text: str) -> list[str]:
-    """The items of ``1,2``, ``1 2`` or ``[1, 2]``."""
-    return re.split(r"\s*,\s*|\s+", text.strip("[]() "))
+def _parameter(name: str) -> inspect.Parameter:
+    kind, metavar, text = _OPTIONS[name]
+    described = typer.Option(metavar=metavar, help=text, show_default=False)
+    option: Any = Annotated[kind | None, described]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=option)
 
 
-def dem_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The keyword arguments for `read_dem` among a command's own, without those left unset."""
-    return {
-        name: split_list(given[name]) if name in _LISTS else given[name]
-        for name in _NAMES
-        if given.get(name) is not None
-    }
+def reads_dem(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer these options in the place of the command's keyword-only parameter `reading`."""
+
+    @wraps(command)
+    def with_options(**arguments: Any) -> None:
+        given = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
+        lists = {name: split_list(given[name]) for name in _LISTS if name in given}
+        command(**arguments, reading=given | lists)
+
+    parameters: list[inspect.Parameter] = []
+    for name, own in inspect.signature(command).parameters.items():
+        parameters += map(_parameter, _OPTIONS) if name == "reading" else [own]
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_options

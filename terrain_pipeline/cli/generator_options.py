@@ -5,7 +5,7 @@ import json
 import textwrap
 from typing import Any
 
-from terrain_pipeline.cli.dem_options import split_list
+from terrain_pipeline.cli.lists import split_list
 from terrain_pipeline.generators.base import Generator
 from terrain_pipeline.generators.catalogue import GENERATORS, generator_class
 from terrain_pipeline.validation import unknown

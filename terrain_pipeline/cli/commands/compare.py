@@ -1,16 +1,16 @@
 """``terrain compare``: a report on how synthetic terrain differs from an elevation model."""
 
-import gc
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from terrain_pipeline.cli import dem_options as dem
+from terrain_pipeline.cli.dem_options import Reading, reads_dem
 from terrain_pipeline.cli.export_options import Force
 from terrain_pipeline.cli.output import Json, show
 
 
+@reads_dem
 def compare(
     real: Annotated[str, typer.Argument(metavar="DEM", help="An elevation model, or a glob.")],
     other: Annotated[
@@ -30,15 +30,8 @@ def compare(
             metavar="NAME", help="The twin's generator: fbm by default, or such as landscape."
         ),
     ] = None,
-    spacing: dem.Spacing = None,
-    crs: dem.Crs = None,
-    z_unit: dem.ZUnit = None,
-    nodata: dem.Nodata = None,
-    encoding: dem.Encoding = None,
-    bounds: dem.Bounds = None,
-    bounds_crs: dem.BoundsCrs = None,
-    coarsen: dem.Coarsen = None,
-    layer: dem.Layer = None,
+    *,
+    reading: Reading,
     as_json: Json = False,
 ) -> None:
     """Compare an elevation model with its fitted twin, and with a dataset or a second model.
@@ -46,10 +39,6 @@ def compare(
     The options for reading a file apply to DEM alone. --json gives the comparison with the closest
     of DATASET_OR_DEM, or else with the twin.
     """
-    reading = dem.dem_arguments(locals())
-    # Loading the libraries is half of the time, and makes many objects but no garbage.
-    gc.set_threshold(100_000)
-
     from terrain_pipeline.dataset.store import Store, is_dataset
     from terrain_pipeline.dem.options import DemOptions
     from terrain_pipeline.export.publish import check_free, published
@@ -66,7 +55,6 @@ def compare(
 
     with published(output, [], force) as aside:
         study, findings = write_comparison(source, rival, window, generator, aside)
-    gc.freeze()  # or the exit would search them all once more
     if not as_json:
         print(*findings, f"The report is {output}", sep="\n\n")
         return

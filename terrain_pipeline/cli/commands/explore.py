@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from terrain_pipeline.cli import dem_options as dem
+from terrain_pipeline.cli.dem_options import Reading, reads_dem
 
 
+@reads_dem
 def explore(
     sources: Annotated[
         list[str] | None,
@@ -22,22 +23,13 @@ def explore(
         typer.Option(min=0, max=65535, metavar="N", help="The port. If it is busy, the next."),
     ] = 8080,
     browser: Annotated[bool, typer.Option(help="Open the page in the default browser.")] = True,
-    spacing: dem.Spacing = None,
-    crs: dem.Crs = None,
-    z_unit: dem.ZUnit = None,
-    nodata: dem.Nodata = None,
-    encoding: dem.Encoding = None,
-    bounds: dem.Bounds = None,
-    bounds_crs: dem.BoundsCrs = None,
-    coarsen: dem.Coarsen = None,
-    layer: dem.Layer = None,
+    *,
+    reading: Reading,
 ) -> None:
     """Shape, measure and download terrain in 3-D, in the browser.
 
     The page is served to this machine alone, and needs no network.
     """
-    reading = dem.dem_arguments(locals())
-
     import threading
     import webbrowser
 

@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from terrain_pipeline.cli import dem_options as dem
 from terrain_pipeline.cli import export_options as writing
+from terrain_pipeline.cli.dem_options import Reading, reads_dem
+from terrain_pipeline.cli.lists import numbers
 from terrain_pipeline.cli.output import Json
 
 
@@ -13,6 +14,7 @@ def _selector(text: str) -> Any:
     return typer.Option(metavar="LIST", help=f"Of a dataset, only {text}.")
 
 
+@reads_dem
 def export(
     sources: Annotated[
         list[str],
@@ -28,22 +30,14 @@ def export(
     exaggeration: writing.Exaggeration = None,
     sea_level: writing.SeaLevel = None,
     force: writing.Force = False,
-    spacing: dem.Spacing = None,
-    crs: dem.Crs = None,
-    z_unit: dem.ZUnit = None,
-    nodata: dem.Nodata = None,
-    encoding: dem.Encoding = None,
-    bounds: dem.Bounds = None,
-    bounds_crs: dem.BoundsCrs = None,
-    coarsen: dem.Coarsen = None,
-    layer: dem.Layer = None,
+    *,
+    reading: Reading,
     as_json: Json = False,
 ) -> None:
     """Write a dataset's tiles, or an elevation model, for other tools.
 
     For example: terrain export results/demo --generator fbm --hurst 0.7 --seed 1 -o tile.tif
     """
-    reading = dem.dem_arguments(locals())
     path = writing.required(output)
 
     import terrain_pipeline as tp
@@ -56,7 +50,7 @@ def export(
     }
     for key, text in {"hurst": hurst, "seed": seed, "tile": tile}.items():
         if text is not None:
-            wanted[key] = writing.numbers(key, text)
+            wanted[key] = numbers(key, text)
 
     dataset = open_store(sources[0]) if len(sources) == 1 else None
     if unused := list(wanted if dataset is None else reading.keys() - {"coarsen"}):
@@ -66,7 +60,7 @@ def export(
     if dataset is None:
         elevation = tp.read_dem(sources, **reading)
     else:
-        elevation = select_tiles(dataset, wanted, 1 if coarsen is None else coarsen)
+        elevation = select_tiles(dataset, wanted, reading.get("coarsen", 1))
     files = write(
         elevation, path, force, heightmap=heightmap, exaggeration=exaggeration, sea_level=sea_level
     )

@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from terrain_pipeline.cli import dem_options as dem
+from terrain_pipeline.cli.dem_options import Reading, reads_dem
 from terrain_pipeline.cli.export_options import Force
 from terrain_pipeline.cli.output import Json, show
 
 
+@reads_dem
 def fit(
     real: Annotated[
         list[str], typer.Argument(metavar="DEM...", help="An elevation model, or its tiles.")
@@ -26,15 +27,8 @@ def fit(
         ),
     ] = None,
     force: Force = False,
-    spacing: dem.Spacing = None,
-    crs: dem.Crs = None,
-    z_unit: dem.ZUnit = None,
-    nodata: dem.Nodata = None,
-    encoding: dem.Encoding = None,
-    bounds: dem.Bounds = None,
-    bounds_crs: dem.BoundsCrs = None,
-    coarsen: dem.Coarsen = None,
-    layer: dem.Layer = None,
+    *,
+    reading: Reading,
     as_json: Json = False,
 ) -> None:
     """Find the parameters at which a generator matches an elevation model.
@@ -42,8 +36,6 @@ def fit(
     Fitting landscape takes up to a minute. Any other generator gets an H and a relief for the
     terrain's fractal scales, and for the classics that is the nominal H whose output matches.
     """
-    reading = dem.dem_arguments(locals())
-
     from terrain_pipeline.comparison.fit import DEFAULT_GENERATOR, check_generator, fit_ground
     from terrain_pipeline.comparison.ground import Ground
     from terrain_pipeline.dem.read import read_dem

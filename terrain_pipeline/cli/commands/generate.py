@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from terrain_pipeline.cli import export_options as writing
-from terrain_pipeline.cli.dem_options import split_list
+from terrain_pipeline.cli.lists import numbers, split_list
 from terrain_pipeline.cli.output import Json
 
 # A generator's own options are known only once its model is imported, so they arrive as words.
@@ -75,7 +75,7 @@ def generate(
     }
     tiles: dict[str, Any] = {"relief": relief}
     for key, text in (("hurst", hurst), ("seed", seed)):
-        values = writing.numbers(key, text)
+        values = numbers(key, text)
         tiles[key] = values if len(values) > 1 else values[0]
 
     request = parse_request(name, options, grid, **tiles)

@@ -5,11 +5,13 @@ from typing import Annotated
 
 import typer
 
-from terrain_pipeline.cli import dem_options as dem
+from terrain_pipeline.cli.dem_options import Reading, reads_dem
 from terrain_pipeline.cli.export_options import Force
+from terrain_pipeline.cli.lists import split_list
 from terrain_pipeline.cli.output import Json
 
 
+@reads_dem
 def measure(
     sources: Annotated[
         list[str],
@@ -30,30 +32,21 @@ def measure(
     keep_flats: Annotated[
         bool, typer.Option("--keep-flats", help="Measure constant areas, such as sea, too.")
     ] = False,
-    spacing: dem.Spacing = None,
-    crs: dem.Crs = None,
-    z_unit: dem.ZUnit = None,
-    nodata: dem.Nodata = None,
-    encoding: dem.Encoding = None,
-    bounds: dem.Bounds = None,
-    bounds_crs: dem.BoundsCrs = None,
-    coarsen: dem.Coarsen = None,
-    layer: dem.Layer = None,
+    *,
+    reading: Reading,
     as_json: Json = False,
 ) -> None:
     """Measure terrain. One surface also gets its H and the scales over which that holds.
 
     A dataset gets the mean of each statistic by generator and H, or by source.
     """
-    reading = dem.dem_arguments(locals())
-
     import terrain_pipeline as tp
     from terrain_pipeline.cli.measuring import Request, measure_stack, measure_surface
     from terrain_pipeline.export.selection import open_store
 
     request = Request(
-        dem.split_list(statistics),
-        None if scales is None else dem.split_list(scales),
+        split_list(statistics),
+        None if scales is None else split_list(scales),
         plot,
         force,
         keep_flats,
