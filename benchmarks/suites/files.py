@@ -1,22 +1,26 @@
-"""Each reader and export on one core, beside the library under it used plainly.
+"""Each reader and export on one core, beside the fastest of its peers for the same job.
 
-Ours also check the file, label the heights, and write aside before renaming, which costs a few
-milliseconds a file. Where both sides spend their time in the same library, it is the limit and no
-peer, so the row has no target. Shaded relief, OBJ and STL are our own work, and have one.
+In brackets is our time as a multiple of the limit: a raw read or write of as many float32 heights
+or bytes, or the decoder alone. Unlike the peers, ours also look for undeclared voids, check that a
+file is whole, and write aside before renaming.
 """
 
-from collections.abc import Iterator
+import io
+import warnings
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import rasterio
 import xarray as xr
 from affine import Affine
 from PIL import Image
 
 import terrain_pipeline as tp
 from benchmarks.baselines import plain_files as plain
-from benchmarks.features import discarding
+from benchmarks.features import Job, discarding, fresh
 from benchmarks.processes import scratch
 from benchmarks.timing import Row, race
 from terrain_pipeline.export.files import write
@@ -24,87 +28,143 @@ from terrain_pipeline.export.files import write
 SMALL, LARGE = 257, 3601
 # Text, pictures and meshes take tens of times as long for each cell.
 BULKY = 513
-OWN_WORK = {"write shaded relief", "write OBJ", "write STL"}
+TARGET = 2
+GDAL = {"rasterio": plain.read_raster, "rioxarray": plain.read_rioxarray}
 
 
 def rows() -> Iterator[Row]:
     small, large, bulky = (tp.generate("diamond_square", size=n) for n in (SMALL, LARGE, BULKY))
-    with scratch() as folder:
-        yield from reading_rows(large, bulky, folder)
-        yield from export_rows(large, bulky, folder)
-        (path,) = write(small, folder / "small.tif")
-        ours, theirs = partial(tp.read_dem, path), partial(plain.read_raster, path)
-        yield row("read GeoTIFF", small, ours, "rasterio", theirs)
-        yield next(export_rows(small, small, folder))
-        ours, theirs = (partial(f, folder / "cog.tif") for f in (tp.read_dem, plain.read_raster))
-        mine, other = race(ours, theirs, repeats=3, cores=2)
-        yield Row(f"read COG, {LARGE} a side, on 2 cores", mine, "rasterio", other)
+    with scratch() as folder, warnings.catch_warnings(action="ignore"):
+        for tile in (large, small):
+            yield from reading_grids(tile, folder)
+        yield from reading_large(large.values, folder)
+        yield from reading_bulky(bulky.values, folder)
+        for tile in (large, small):
+            yield from writing_grids(tile, folder)
+        yield from writing_bulky(large, bulky, folder)
 
 
-def row(job, tile, ours, peer, theirs) -> Row:
-    mine, other = race(ours, theirs, repeats=15 if len(tile) == SMALL else 3)
-    return Row(f"{job}, {len(tile)} a side", mine, peer, other, 2 if job in OWN_WORK else None)
+def _row(job: str, ours: Job, peers: dict[str, Job], limit: tuple[str, Job], cores=1) -> Row:
+    repeats = 25 if race(ours, repeats=1, cores=cores)[0] < 0.005 else 5
+    mine, least, *others = race(ours, limit[1], *peers.values(), repeats=repeats, cores=cores)
+    theirs, peer = min(zip(others, peers, strict=True))
+    return Row(f"{job} ({mine / least:.1f} x {limit[0]})", mine, peer, theirs, TARGET)
 
 
-def reading_rows(tile: xr.DataArray, bulky: xr.DataArray, folder: Path) -> Iterator[Row]:
-    heights, whole = tile.values, tile.values.astype(np.int16)
-    forms = {
-        "GeoTIFF": ("a.tif", heights, {"nodata": -9999}),
-        "COG": ("cog.tif", heights, {"driver": "COG", "nodata": -9999}),
-        "BIL": ("a.bil", whole, {"driver": "EHdr", "nodata": -32768}),
-        "ASCII grid": ("a.asc", bulky.values, {"nodata": -9999}),
-        "XYZ": ("a.xyz", bulky.values, {}),
-    }
+def _reading(name: str, source, peers: dict[str, Callable], limit, cores=1, **options) -> Row:
+    ours = partial(tp.read_dem, source, **options)
+    jobs = {peer: partial(reader, source) for peer, reader in peers.items()}
+    heights = ours().values
+    for job in jobs.values():
+        np.testing.assert_array_equal(job().values, heights)
+    where = f", on {cores} cores" * (cores > 1)
+    return _row(f"read {name}, {len(heights)}²{where}", ours, jobs, limit, cores)
+
+
+def _saved(heights: np.ndarray, path: Path, **profile) -> Path:
+    plain.write_raster(heights, path, **profile)
+    return path
+
+
+def _raw_read(heights: np.ndarray, folder: Path) -> tuple[str, Job]:
+    heights.tofile(path := fresh(folder, ".raw"))
+    return "a raw read", partial(np.fromfile, path, np.float32)
+
+
+def _gdal_read(path: Path, name: str = "the decoder", **options) -> tuple[str, Job]:
+    def decode() -> None:
+        with rasterio.open(path, **options) as dataset:
+            dataset.read()
+
+    return name, decode
+
+
+def reading_grids(tile: xr.DataArray, folder: Path) -> Iterator[Row]:
+    raw = _raw_read(tile.values, folder)
+    path = _saved(tile.values, fresh(folder, ".tif"), nodata=-9999)
+    limit = raw if len(tile) == LARGE else _gdal_read(path, "GDAL's open and read")
+    yield _reading("GeoTIFF", path, GDAL, limit)
+    xarray = {"xarray": plain.read_xarray}
+    yield _reading("NetCDF", *write(tile, fresh(folder, ".nc")), GDAL | xarray, raw)
+    yield _reading("Zarr", *write(tile, fresh(folder, ".zarr")), xarray, raw)
+    np.save(path := fresh(folder, ".npy"), tile.values)
+    yield _reading(".npy", path, {"NumPy": plain.read_npy}, raw, spacing=plain.SPACING)
+
+
+def reading_large(heights: np.ndarray, folder: Path) -> Iterator[Row]:
+    raw, whole = _raw_read(heights, folder), heights.astype(np.int16)
+    path = _saved(heights, folder / "tiled.tif", tiled=True, nodata=-9999)
+    yield _reading("tiled GeoTIFF", path, GDAL, raw)
+    path = _saved(heights, folder / "cog.tif", driver="COG", nodata=-9999)
+    yield _reading("COG", path, GDAL, _gdal_read(path))
+    threaded = {"rasterio on threads": partial(plain.read_raster, num_threads=2)}
+    yield _reading("COG", path, threaded, _gdal_read(path, num_threads=2), cores=2)
+    path = _saved(whole, folder / "a.bil", driver="EHdr", nodata=-32768)
+    yield _reading("BIL", path, GDAL, raw)
     place = Affine(1 / 3600, 0, 7 - 1 / 7200, 0, -1 / 3600, 47 + 1 / 7200)
-    forms["SRTM"] = ("N46E007.hgt", whole, {"crs": "EPSG:4326", "transform": place})
-    for name, (file, values, profile) in forms.items():
-        plain.write_raster(values, path := folder / file, **profile)
-        ours, theirs = partial(tp.read_dem, path), partial(plain.read_raster, path)
-        yield row(f"read {name}", values, ours, "rasterio", theirs)
+    path = _saved(whole, folder / "N46E007.hgt", crs="EPSG:4326", transform=place)
+    yield _reading("SRTM", path, GDAL | {"NumPy": plain.read_srtm}, raw)
 
-    (path,) = write(tile, folder / "read.nc")
-    ours, theirs = partial(tp.read_dem, path), partial(plain.read_raster, path)
-    yield row("read NetCDF", tile, ours, "rasterio", theirs)
-
-    half, paths = len(tile) // 2, []
+    half, paths = len(heights) // 2, []
     for top, left in ((0, 0), (0, half), (half, 0), (half, half)):
-        paths.append(folder / f"{top}_{left}.tif")
         corner = 5e5 + left * plain.SPACING, 5e6 - top * plain.SPACING
-        plain.write_raster(heights[top : top + half + 1, left : left + half + 1], paths[-1], corner)
-    ours, theirs = partial(tp.read_dem, paths), partial(plain.read_tiles, paths)
-    yield row("read four tiles", tile, ours, "rasterio.merge", theirs)
+        quarter = heights[top : top + half + 1, left : left + half + 1]
+        paths.append(_saved(quarter, fresh(folder, ".tif"), corner=corner))
+    yield _reading("four tiles", paths, {"rasterio.merge": plain.read_tiles}, raw)
 
-    code = ((bulky.values.astype(np.float64) + 32768) * 256).astype(">u4")
+
+def _parser(text: bytes, **layout) -> tuple[str, Job]:
+    return "pandas' parser", lambda: pd.read_csv(io.BytesIO(text), header=None, **layout)
+
+
+def reading_bulky(heights: np.ndarray, folder: Path) -> Iterator[Row]:
+    path = _saved(heights, folder / "a.asc", nodata=-9999)
+    column = b"\n".join(path.read_bytes().split()[12:])
+    yield _reading("ASCII grid", path, GDAL | {"NumPy": plain.read_ascii_grid}, _parser(column))
+    path = _saved(heights, folder / "a.xyz")
+    peers = {"rasterio": plain.read_raster, "pandas": plain.read_xyz}
+    yield _reading("XYZ", path, peers, _parser(path.read_bytes(), sep=" "))
+
+    code = ((heights.astype(np.float64) + 32768) * 256).astype(">u4")
     Image.fromarray(code[..., None].view(np.uint8)[..., 1:]).save(path := folder / "rgb.png")
-    ours = partial(tp.read_dem, path, encoding="terrarium", spacing=30)
-    yield row("read Terrarium PNG", bulky, ours, "Pillow", partial(plain.read_terrarium, path))
-
-    np.save(path := folder / "read.npy", heights)
-    ours = partial(tp.read_dem, path, spacing=30)
-    yield row("read .npy", tile, ours, "NumPy", partial(np.load, path))
+    peers = {"Pillow": plain.read_terrarium_pillow, "rasterio": plain.read_terrarium_rasterio}
+    options = {"encoding": "terrarium", "spacing": plain.SPACING}
+    yield _reading("Terrarium PNG", path, peers, _gdal_read(path), **options)
 
 
-def _into(writer, name: str, folder: Path) -> None:
-    writer(folder / name)
+def _writing(name: str, ending: str, tile, peers: dict[str, Callable], folder, **style) -> Row:
+    def job(writer: Callable[[Path], object]) -> Job:
+        return discarding(folder, lambda to: writer(to / f"terrain{ending}"))
+
+    path = write(tile, fresh(folder, ending), **style)[0]
+    content = np.ones(tile.nbytes if path.is_dir() else path.stat().st_size, np.uint8)
+    jobs = {peer: job(writer) for peer, writer in peers.items()}
+    ours, limit = job(partial(write, tile, **style)), ("a raw write", job(content.tofile))
+    return _row(f"write {name}, {len(tile)}²", ours, jobs, limit)
 
 
-def export_rows(tile: xr.DataArray, bulky: xr.DataArray, folder: Path) -> Iterator[Row]:
+def writing_grids(tile: xr.DataArray, folder: Path) -> Iterator[Row]:
+    raster = {
+        "rasterio": partial(plain.write_raster, tile.values, nodata=np.nan),
+        "rioxarray": tile.rio.write_crs(32633).rio.to_raster,
+    }
+    yield _writing("GeoTIFF", ".tif", tile, raster, folder)
+    netcdf = partial(tile.to_netcdf, engine="h5netcdf")
+    yield _writing("NetCDF", ".nc", tile, {"xarray": netcdf}, folder)
+    zarr = partial(tile.to_zarr, encoding={"elevation": {"compressors": None}})
+    yield _writing("Zarr", ".zarr", tile, {"xarray": zarr}, folder)
+    yield _writing(".npy", ".npy", tile, {"NumPy": partial(plain.write_npy, tile.values)}, folder)
+
+
+def writing_bulky(large: xr.DataArray, bulky: xr.DataArray, folder: Path) -> Iterator[Row]:
     jobs = {
-        "GeoTIFF": (".tif", tile, "rasterio", plain.write_raster),
-        "NetCDF": (".nc", tile, "xarray", lambda _, path: tile.to_netcdf(path, engine="h5netcdf")),
-        ".npy": (".npy", tile, "NumPy", lambda heights, path: np.save(path, heights)),
-        ".r16": (".r16", tile, "NumPy", plain.write_heightmap),
+        ".r16": (".r16", large, "NumPy", plain.write_heightmap),
         "16-bit PNG": (".png", bulky, "Pillow", plain.write_heightmap),
         "shaded relief": (".png", bulky, "matplotlib and Pillow", plain.write_picture),
         "glTF": (".glb", bulky, "trimesh", plain.write_mesh),
         "OBJ": (".obj", bulky, "trimesh", plain.write_mesh),
         "STL": (".stl", bulky, "trimesh", plain.write_mesh),
     }
-    for name, (extension, terrain, peer, function) in jobs.items():
-        heightmap = function is plain.write_heightmap
-        ours = partial(write, terrain, heightmap=heightmap)
-        ours, theirs = (
-            discarding(folder, partial(_into, writer, f"terrain{extension}"))
-            for writer in (ours, partial(function, terrain.values))
-        )
-        yield row(f"write {name}", terrain, ours, peer, theirs)
+    for name, (ending, tile, peer, writer) in jobs.items():
+        peers, heightmap = {peer: partial(writer, tile.values)}, writer is plain.write_heightmap
+        yield _writing(name, ending, tile, peers, folder, heightmap=heightmap)
