@@ -23,7 +23,7 @@ from terrain_pipeline.generators.fourier import (
 )
 from terrain_pipeline.generators.geometry import Geometry
 from terrain_pipeline.generators.noise import NO_WRAP, gaussian_rows, level_key
-from terrain_pipeline.generators.portable import Floats
+from terrain_pipeline.generators.portable import Floats, power
 from terrain_pipeline.generators.surface import Surface
 from terrain_pipeline.kernels import kernel
 
@@ -38,7 +38,7 @@ class FbmExact(Surface, FourierGenerator):
     """
 
     name = "fbm_exact"
-    version = 1
+    version = 2
 
     def working_bytes(self, geometry: Geometry, hurst: float) -> int:
         rows, columns = _period(geometry, hurst)
@@ -80,40 +80,49 @@ def _period(geometry: Geometry, hurst: float) -> tuple[int, int]:
     return rows, columns
 
 
-def _covariance(y: Floats, x: Floats, hurst: float) -> Floats:
-    reach, b, c2, c0 = _constants(hurst)
-    squared = np.add.outer(y * y, x * x)
-    covariance = np.zeros_like(squared)
-    inner, outer = squared <= 1, (squared > 1) & (squared < reach**2)
-    near, far = squared[inner], np.sqrt(squared[outer])
-    covariance[inner] = c0 - near**hurst + c2 * near
-    covariance[outer] = b * (reach - far) * (reach - far) ** 2 / far
-    return covariance
-
-
 def _amplitudes(geometry: Geometry, hurst: float) -> Heights:
     """From the covariance on a quarter of the torus, whose DFT is its cosine transform."""
-    period, reach = _period(geometry, hurst), _constants(hurst)[0]
-    y, x = (
-        np.linspace(0, n * step, n + 1) for n, step in zip(period, _steps(geometry), strict=True)
-    )
-    x = x[: np.searchsorted(x, reach) + 1]
-    power = np.empty((period[0] // 2 + 1, period[1] // 2 + 1))
+    period, steps = _period(geometry, hurst), _steps(geometry)
+    spectrum = np.zeros((period[0] // 2 + 1, period[1] // 2 + 1))
 
     def along_rows(strip: slice) -> None:
-        lines: Floats = np.zeros((strip.stop - strip.start, period[1] + 1))
-        for image in (y[strip], y[::-1][strip]):
-            if image.min() < reach:
-                lines[:, : x.size] += _covariance(image, x, hurst)
-        half = power.shape[1]
-        power[strip] = fft.dct(lines[:, :half] + lines[:, ::-1][:, :half], 1)
+        _add_covariance(spectrum[strip], strip.start, period, steps, hurst, _constants(hurst))
+        spectrum[strip] = fft.dct(spectrum[strip], 1, overwrite_x=True)
 
     def along_columns(strip: slice) -> None:
-        power[:, strip] = fft.dct(power[:, strip], 1, axis=0)
+        spectrum[:, strip] = fft.dct(spectrum[:, strip], 1, axis=0, overwrite_x=True)
 
-    in_strips(along_rows, power.shape[0], period[1])
-    in_strips(along_columns, power.shape[1], period[0])
-    return as_amplitudes(power, period)
+    in_strips(along_rows, spectrum.shape[0], period[1])
+    in_strips(along_columns, spectrum.shape[1], period[0])
+    return as_amplitudes(spectrum, period)
+
+
+@kernel
+def _add_covariance(
+    out: Floats,
+    first: int,
+    period: tuple[int, int],
+    steps: tuple[float, float],
+    hurst: float,
+    constants: tuple[int, float, float, float],
+) -> None:
+    """Add the rows from `first` on of the covariance, by each of the four ways round the torus."""
+    (dy, dx), (reach, b, c2, c0), half = steps, constants, out.shape[1]
+    line = np.empty(period[1] + 1)
+    for i in range(len(out)):
+        for y in ((first + i) * dy, (period[0] - first - i) * dy):
+            if y >= reach:
+                continue
+            count = min(int(math.sqrt(reach * reach - y * y) / dx) + 1, len(line))
+            for j in range(count):
+                squared = y * y + (j * dx) * (j * dx)
+                r = math.sqrt(squared)
+                far = b * (reach - r) * (reach - r) * (reach - r) / r
+                line[j] = c0 - power(squared, hurst) + c2 * squared if squared <= 1 else far
+            for j in range(min(count, half)):
+                out[i, j] += line[j]
+            for j in range(half - 1, count):
+                out[i, period[1] - j] += line[j]
 
 
 @kernel

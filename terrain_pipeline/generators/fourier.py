@@ -4,6 +4,7 @@ An FFT's last bits may depend on which other lines it is given. So a tile is cut
 its shape alone, never by its batch or by the number of threads.
 """
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Hashable
 from functools import lru_cache
@@ -77,6 +78,11 @@ def in_strips(function: Callable[[slice], None], lines: int, length: int) -> Non
     spread(function, [slice(first, min(first + width, lines)) for first in range(0, lines, width)])
 
 
+def staggered(rows: int, columns: int) -> NDArray[complex64]:
+    """Rows an odd number of cache lines apart, so that a column's cells do not evict each other."""
+    return np.empty((rows, (columns + 7 >> 3 | 1) << 3), complex64)[:, :columns]
+
+
 def as_amplitudes(power: NDArray[np.float64], period: tuple[int, ...]) -> Heights:
     """Amplitudes for `synthesise`, from the covariance's DFT at frequencies of 0 and above.
 
@@ -84,7 +90,7 @@ def as_amplitudes(power: NDArray[np.float64], period: tuple[int, ...]) -> Height
     """
     # A frequency on the first axis stands for its negative too, unless it is its own negative.
     power[1 : (period[0] + 1) // 2] /= 2
-    power /= np.prod(period, dtype=float)
+    power /= float(math.prod(period))
     # Only rounding can take a power below 0.
     return np.sqrt(np.maximum(power, 0, out=power), out=power).astype(float32)
 
@@ -94,13 +100,12 @@ def synthesise(
 ) -> None:
     """Fill `out` with the north-west corner of a random field that repeats after `period`."""
     rows, columns = out.shape
-    # An odd number of cache lines a row keeps a column's cells from evicting each other.
-    halfway = np.empty((len(amplitudes), (columns + 7 >> 3 | 1) << 3), complex64)
+    halfway = staggered(len(amplitudes), columns)
 
     def along_rows(strip: slice) -> None:
         waves = np.empty((strip.stop - strip.start, period[1]), complex64)
         _waves(waves.view(float32), amplitudes[strip], strip.start, seed, scale)
-        halfway[strip, :columns] = fft.ifft(waves, norm="forward", overwrite_x=True)[:, :columns]
+        halfway[strip] = fft.ifft(waves, norm="forward", overwrite_x=True)[:, :columns]
 
     def along_columns(strip: slice) -> None:
         out[:, strip] = fft.irfft(halfway[:, strip], period[0], axis=0, norm="forward")[:rows]

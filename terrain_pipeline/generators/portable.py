@@ -50,7 +50,7 @@ def log2(x: float) -> float:
     return float(exponent + 2.0 * t * series / LN2)
 
 
-@kernel
+@inline
 def power(base: float, exponent: float) -> float:
     """``base ** exponent`` for base >= 0, where a base of 0 gives 0."""
     return exp2(exponent * log2(base)) if base > 0.0 else 0.0

@@ -23,10 +23,10 @@ OPTIONS = {
 }
 
 
-def fingerprint(generator):
+def fingerprint(generator, size=65):
     """A checksum of six tiles, or some of their heights where the last bits may vary."""
     spacing = (20, 30)[-generator.ndim :]
-    geometry = Geometry(size=65, spacing=spacing, relief_length=1234.5).for_ndim(generator.ndim)
+    geometry = Geometry(size=size, spacing=spacing, relief_length=1234.5).for_ndim(generator.ndim)
     hurst, seeds = np.repeat([0.07, 0.5, 0.83], 2), np.tile([1, 2**63 - 1], 3)
     tiles = generator.heights(Batch(geometry, hurst, seeds, np.full(6, 321.0)))
     if generator.tolerance:
@@ -41,6 +41,8 @@ def current(names=GENERATORS):
             generator = make_generator(name, options)
             key = f"{name} version {generator.full_version} {json.dumps(options)}"
             found[key] = fingerprint(generator)
+            if generator.ndim == 1:  # a long profile is made in pieces
+                found[f"{key}, long"] = fingerprint(generator, 5000)
     return found
 
 
