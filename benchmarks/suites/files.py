@@ -1,8 +1,8 @@
 """Each reader and export on one core, beside the fastest of its peers for the same job.
 
-In brackets is our time as a multiple of the limit: a raw read or write of as many float32 heights
-or bytes, or the decoder alone. Unlike the peers, ours also look for undeclared voids, check that a
-file is whole, and write aside before renaming.
+In brackets is our time as a multiple of the limit: a raw read of the file into float32, a raw write
+of as many bytes, or the decoder alone. Unlike the peers, ours also look for undeclared voids, check
+that a file is whole, and write aside before renaming.
 """
 
 import io
@@ -66,9 +66,10 @@ def _saved(heights: np.ndarray, path: Path, **profile) -> Path:
     return path
 
 
-def _raw_read(heights: np.ndarray, folder: Path) -> tuple[str, Job]:
-    heights.tofile(path := fresh(folder, ".raw"))
-    return "a raw read", partial(np.fromfile, path, np.float32)
+def _raw_read(*sources: Path, dtype: str = "f4") -> tuple[str, Job]:
+    """Of these same files, since the way that one was written decides how fast it is read."""
+    files = [file for path in sources for file in (path, *path.rglob("*")) if file.is_file()]
+    return "a raw read", lambda: [np.fromfile(f, dtype).astype("f4", copy=False) for f in files]
 
 
 def _gdal_read(path: Path, name: str = "the decoder", **options) -> tuple[str, Job]:
@@ -80,37 +81,37 @@ def _gdal_read(path: Path, name: str = "the decoder", **options) -> tuple[str, J
 
 
 def reading_grids(tile: xr.DataArray, folder: Path) -> Iterator[Row]:
-    raw = _raw_read(tile.values, folder)
     path = _saved(tile.values, fresh(folder, ".tif"), nodata=-9999)
-    limit = raw if len(tile) == LARGE else _gdal_read(path, "GDAL's open and read")
+    limit = _raw_read(path) if len(tile) == LARGE else _gdal_read(path, "GDAL's open and read")
     yield _reading("GeoTIFF", path, GDAL, limit)
     xarray = {"xarray": plain.read_xarray}
-    yield _reading("NetCDF", *write(tile, fresh(folder, ".nc")), GDAL | xarray, raw)
-    yield _reading("Zarr", *write(tile, fresh(folder, ".zarr")), xarray, raw)
+    for name, ending, peers in (("NetCDF", ".nc", GDAL | xarray), ("Zarr", ".zarr", xarray)):
+        (path,) = write(tile, fresh(folder, ending))
+        yield _reading(name, path, peers, _raw_read(path))
     np.save(path := fresh(folder, ".npy"), tile.values)
-    yield _reading(".npy", path, {"NumPy": plain.read_npy}, raw, spacing=plain.SPACING)
+    yield _reading(".npy", path, {"NumPy": plain.read_npy}, _raw_read(path), spacing=plain.SPACING)
 
 
 def reading_large(heights: np.ndarray, folder: Path) -> Iterator[Row]:
-    raw, whole = _raw_read(heights, folder), heights.astype(np.int16)
+    whole = heights.astype(np.int16)
     path = _saved(heights, folder / "tiled.tif", tiled=True, nodata=-9999)
-    yield _reading("tiled GeoTIFF", path, GDAL, raw)
+    yield _reading("tiled GeoTIFF", path, GDAL, _raw_read(path))
     path = _saved(heights, folder / "cog.tif", driver="COG", nodata=-9999)
     yield _reading("COG", path, GDAL, _gdal_read(path))
     threaded = {"rasterio on threads": partial(plain.read_raster, num_threads=2)}
     yield _reading("COG", path, threaded, _gdal_read(path, num_threads=2), cores=2)
     path = _saved(whole, folder / "a.bil", driver="EHdr", nodata=-32768)
-    yield _reading("BIL", path, GDAL, raw)
+    yield _reading("BIL", path, GDAL, _raw_read(path, dtype="<i2"))
     place = Affine(1 / 3600, 0, 7 - 1 / 7200, 0, -1 / 3600, 47 + 1 / 7200)
     path = _saved(whole, folder / "N46E007.hgt", crs="EPSG:4326", transform=place)
-    yield _reading("SRTM", path, GDAL | {"NumPy": plain.read_srtm}, raw)
+    yield _reading("SRTM", path, GDAL | {"NumPy": plain.read_srtm}, _raw_read(path, dtype=">i2"))
 
     half, paths = len(heights) // 2, []
     for top, left in ((0, 0), (0, half), (half, 0), (half, half)):
         corner = 5e5 + left * plain.SPACING, 5e6 - top * plain.SPACING
         quarter = heights[top : top + half + 1, left : left + half + 1]
         paths.append(_saved(quarter, fresh(folder, ".tif"), corner=corner))
-    yield _reading("four tiles", paths, {"rasterio.merge": plain.read_tiles}, raw)
+    yield _reading("four tiles", paths, {"rasterio.merge": plain.read_tiles}, _raw_read(*paths))
 
 
 def _parser(text: bytes, **layout) -> tuple[str, Job]:

@@ -29,7 +29,7 @@ _SETTINGS = {
     "AAIGRID_DATATYPE": "Float64",  # or GDAL reads the whole file to choose a type
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",
 }
-# These read two or three times as fast, but do not notice that the end of a file is missing.
+# These read up to three times as fast, but do not notice that the end of a file is missing.
 _UNCHECKED = ("GDAL_ONE_BIG_READ", "GDAL_PNG_WHOLE_IMAGE_OPTIM", "GTIFF_DIRECT_IO")
 
 

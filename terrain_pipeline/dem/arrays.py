@@ -4,6 +4,7 @@ import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, Literal
 
 import numpy as np
@@ -62,7 +63,7 @@ def _raster(name: str, array: Mapped, **known: Any) -> Raster:
 def open_npy(path: Path) -> Raster:
     try:
         array = np.lib.format.open_memmap(path, "r")
-    except ValueError as error:
+    except (ValueError, SyntaxError, TokenError) as error:
         raise OSError(
             f"{path.name} is cut short, damaged or not an array of numbers ({error}): "
             "give as source a file written by numpy.save"
@@ -77,8 +78,8 @@ def open_r16(path: Path, shape: tuple[int, ...] | None) -> Raster:
     shape = shape or (math.isqrt(size // 2),) * 2
     if size != 2 * math.prod(shape):
         raise OSError(
-            f"{path.name} has {size:,} bytes, which is not {shape[0]} x {shape[-1]} cells of 16 "
-            f"bits: give a whole copy as source, with {path.name}.json if it is not square"
+            f"{path.name} is not the size of {shape[0]} x {shape[-1]} cells of 16 bits: give a "
+            f"whole copy as source, with {path.name}.json if it is not square"
         )
     return _raster(path.name, Mapped(path, np.dtype("<u2"), shape), sentinels=False)
 

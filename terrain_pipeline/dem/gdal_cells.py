@@ -31,8 +31,8 @@ class GdalCells:
     def read(self, rows: slice, columns: slice, out: Heights) -> None:
         window = (rows.start, rows.stop), (columns.start, columns.stop)
         whole = self.whole_size is not None and Path(self.address).stat().st_size >= self.whole_size
-        # Five sixths of the time to open a GeoTIFF go on its CRS.
-        options = {"GEOREF_SOURCES": "NONE"} if self.driver == "GTiff" else {}
+        # Five sixths of the time to open a GeoTIFF go on its CRS. Nodata may be in the .aux.xml.
+        options = {"GEOREF_SOURCES": "PAM"} if self.driver == "GTiff" else {}
         with opened(self.address, self.name, whole, self.stored_order, **options) as dataset:
             if self.encoding:
                 _decode(dataset, window, self.encoding, out)

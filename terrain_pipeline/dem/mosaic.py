@@ -58,6 +58,7 @@ class Mosaic:
         return -(-rows // abs(down.step)), -(-columns // abs(across.step))
 
     def read(self, rows: range, columns: range, out: Heights | None = None) -> Heights:
+        """Each raster writes straight into `out`, or else into a new array."""
         heights = np.empty((len(rows), len(columns)), np.float32) if out is None else out
         parts = []
         for raster, down, across in self.pieces:
@@ -66,12 +67,11 @@ class Mosaic:
                 parts.append(
                     (partial(raster.read, stored_rows, stored_columns), heights[top, left])
                 )
-        if [part.shape for _, part in parts] == [heights.shape]:
-            parts[0][0](heights)
-            return heights
-        heights.fill(np.nan)
-        for fill, part in parts:
-            earlier = part[taken := part == part]
+        if not parts or parts[0][1].shape != heights.shape:
+            heights.fill(np.nan)
+        for index, (fill, part) in enumerate(parts):
+            taken = ~np.isnan(part) if index else np.s_[:0]
+            earlier = part[taken].copy()
             fill(part)
             part[taken] = earlier
         return heights

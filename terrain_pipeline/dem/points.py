@@ -64,10 +64,8 @@ def _parse(location: str) -> tuple[Heights, tuple[Axis, Axis], str | None]:
     (down, rows), (across, columns) = _places(-y, name), _places(x, name)
     if len(z) < _LEAST_FILLED * down.size * across.size:
         raise _scattered(name)
-    grid, places = (
-        np.full((down.size, across.size), np.nan, np.float32),
-        rows * across.size + columns,
-    )
+    grid = np.full((down.size, across.size), np.nan, np.float32)
+    places = rows * across.size + columns
     with np.errstate(over="ignore"):
         heights = z.astype(np.float32)
     grid.ravel()[places] = heights
@@ -89,19 +87,24 @@ def _fields(line: bytes) -> tuple[list[str], str]:
     return [field.strip() for field in re.split(separator, text)], separator
 
 
+def _first_row(content: bytes, name: str) -> tuple[re.Match[bytes], list[str]]:
+    """The first line of numbers, and the fields of the header or title above it."""
+    titles: list[str] = []
+    for line in _LINE.finditer(content):
+        fields = _fields(line[0])[0]
+        numbers, comment = sum(map(_is_number, fields)), line[0].lstrip().startswith(b"#")
+        # Two will do among three, so that a row with a slip in it is not taken for a title.
+        if (numbers >= 3 or (numbers, len(fields)) == (2, 3)) and not comment:
+            return line, titles
+        titles = fields if any(fields) else titles
+    raise _scattered(name)
+
+
 def _columns(content: bytes, name: str) -> tuple[list[NDArray[np.float64]], str | None]:
     """x, y and z, in that order unless a header names them, and the CRS that their names imply."""
     content = content.removeprefix(BOM_UTF8).removesuffix(b"\x1a")
-    titles: list[str] = []
-    for line in _LINE.finditer(content):
-        row, separator = _fields(line[0])
-        numbers = sum(map(_is_number, row))
-        comment = line[0].lstrip().startswith(b"#")
-        if (numbers >= 3 or (numbers, len(row)) == (2, 3)) and not comment:
-            break
-        titles = row if any(row) else titles
-    else:
-        raise _scattered(name)
+    line, titles = _first_row(content, name)
+    row, separator = _fields(line[0])
     last = _LINE.findall(content[-1000:].rstrip(b"\r\n") or b" ")[-1]
     if _NUMBER.match(last.decode(errors="replace").strip()) and len(_fields(last)[0]) < len(row):
         raise damaged(name, f"it ends with {last.decode(errors='replace')!r:.40}")

@@ -1,6 +1,6 @@
 """NetCDF-4 with CF attributes, for any number of tiles or profiles.
 
-It is HDF5 whose dimensions are dimension scales. h5py writes that in a fifth of the time that
+It is HDF5 whose dimensions are dimension scales. h5py writes that in a quarter of the time that
 xarray takes over the same small file.
 """
 

@@ -1,7 +1,7 @@
 """PNG for terrain, whose low bits are noise.
 
-Pillow tries four filters on each row and searches for repeats. That takes six times as long as
-storing each row's difference from the one above, and the file is about as large.
+Pillow tries four filters on each row and searches for repeats. That takes five times as long as
+storing each row's difference from the one above, for a file that is up to a tenth smaller.
 """
 
 import struct

@@ -1,6 +1,6 @@
 """A Zarr v3 store that plain ``xarray.open_zarr`` reads, for any number of tiles or profiles.
 
-With no compression, a chunk is its bytes in a file. zarr-python takes five to twenty times as long
+With no compression, a chunk is its bytes in a file. zarr-python takes three to eight times as long
 to put them there.
 """
 

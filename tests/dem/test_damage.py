@@ -95,3 +95,10 @@ def test_packed_text_cut_short_is_refused(heights, tmp_path):
         (tmp_path / name).write_bytes(gzip.compress(text(heights).encode())[:-40])
         with pytest.raises(OSError, match="cut short"):
             tp.read_dem(tmp_path / name)
+
+
+def test_npy_with_a_broken_header_is_refused(heights, tmp_path):
+    np.save(path := tmp_path / "dem.npy", heights)
+    path.write_bytes(path.read_bytes().replace(b"}", b" ", 1))
+    with pytest.raises(OSError, match="damaged"):
+        tp.read_dem(path, spacing=30)

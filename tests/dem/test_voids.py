@@ -57,3 +57,11 @@ def test_voids_are_found_in_each_run_of_rows_and_through_a_mask(heights, save, m
     with rasterio.open(path := save(stored, nodata=-5), "r+") as dataset:
         dataset.write_mask(np.indices(heights.shape)[0] != 9)
     assert_array_equal(tp.read_dem(path), heights)
+
+
+def test_blocks_that_a_sparse_file_leaves_out_take_the_nodata_beside_it(heights, save, tmp_path):
+    heights[:10] = 0
+    path = save(heights, blockysize=10, sparse_ok=True)
+    band = '<PAMRasterBand band="1"><NoDataValue>-5</NoDataValue></PAMRasterBand>'
+    (tmp_path / "dem.tif.aux.xml").write_text(f"<PAMDataset>{band}</PAMDataset>")
+    assert_array_equal(tp.read_dem(path), np.where(heights == 0, np.nan, heights))
