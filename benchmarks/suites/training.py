@@ -52,6 +52,19 @@ def _loading(size: int, tiles: int, batches: int) -> Iterator[Row]:
         )
 
 
+def _selecting(size: int, tiles: int) -> Iterator[Row]:
+    """Beside the faster of xarray's two ways: with dask, and without."""
+    with tempfile.TemporaryDirectory() as name:
+        store = build(Path(name), size, tiles)
+        opened = tp.open_dataset(store), xr.open_zarr(store), xr.open_zarr(store, chunks=None)
+        scattered = np.random.default_rng(0).permutation(tiles)[:BATCH]
+        picks = {"one": 77, f"{BATCH} scattered": scattered, "500": slice(500)}
+        for title, pick in picks.items():
+            reads = [lambda d=d, pick=pick: d.elevation.isel(seed=pick).values for d in opened]
+            ours, *theirs = race(*reads, repeats=3)
+            yield Row(f"open_dataset, {title} of {size}²", ours, "xr.open_zarr", min(theirs), 2)
+
+
 def _streaming(generator: str, size: int, batches: int) -> Iterator[Row]:
     stream = tp.TerrainStream(generator, size=size, hurst=UNIFORM)
     tiles = batches * BATCH
@@ -80,6 +93,8 @@ def _opening(size: int) -> Row:
 def rows() -> Iterator[Row]:
     yield from _loading(64, 2**14, batches=8)
     yield from _loading(257, 2**9, batches=4)
+    yield from _selecting(64, 2**13)
+    yield from _selecting(257, 2**9)
     for generator in ("fbm", "diamond_square"):
         yield from _streaming(generator, 64, batches=32)
         yield from _streaming(generator, 257, batches=4)

@@ -89,14 +89,6 @@ class Layout:
         """The slices of each chunk of the per-tile variables, in C order."""
         return product(*map(slices, self.shape, self.chunks))
 
-    def numbers(self, series: Series, places: NDArray[np.int64]) -> NDArray[np.int64]:
-        """Where some tiles of one series stand in the C order of all tiles."""
-        return places + int(np.ravel_multi_index((*series, 0), self.shape))
-
-    def name_of(self, number: int) -> str:
-        *series, place = map(int, np.unravel_index(number, self.shape))
-        return self.name(tuple(series), place)
-
     def name(self, series: Series, place: int) -> str:
         """A tile as its user would select it."""
         hurst = f", hurst={self.hurst(series)}" if self.hursts else ""

@@ -1,66 +1,62 @@
 """A published dataset in xarray."""
 
 import os
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-import dask.array
-import numpy as np
 import xarray as xr
 from dask.base import tokenize
-from numpy.typing import NDArray
-from zarr.core.buffer import Buffer
-from zarr.storage import LocalStore
+from zarr.buffer.cpu import Buffer
+from zarr.storage import MemoryStore
 
-from terrain_pipeline.dataset.store import Tables, is_dataset
+from terrain_pipeline.dataset.lazy import lazy_heights
+from terrain_pipeline.dataset.store import METADATA, Tables, locate
 
-__all__ = ["is_dataset", "open_dataset"]
-
-
-class _WholeStore(LocalStore):
-    """Every chunk of a dataset is written, so one that is missing is damage, and not NaN."""
-
-    async def get(self, key: str, *args: Any, **kwargs: Any) -> Buffer | None:
-        data = await super().get(key, *args, **kwargs)
-        if data is None and key.partition("/")[2].startswith("c"):
-            raise OSError(f"{key} is missing from {self.root}: see terrain verify")
-        return data
+# The files of a statistic in one dask chunk: a million tiles.
+_FILES_A_TASK = 64
 
 
-class _Checked:
-    """A lazy variable whose failed checksum is an `OSError` that says where."""
+class _CheckedFiles(Mapping[str, Buffer]):
+    """All but the shards. Zarr would read a missing file as NaN, and here it is an error."""
 
-    def __init__(self, variable: xr.Variable, where: str) -> None:
-        self._variable, self._where = variable, where
-        self.shape, self.ndim, self.dtype = variable.shape, variable.ndim, variable.dtype
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
 
-    def __getitem__(self, key: Any) -> NDArray[Any]:
-        try:
-            return self._variable[key].values
-        except ValueError as error:
-            if "checksum" not in str(error):
-                raise
-            raise OSError(f"{self._where} is damaged: see terrain verify") from None
+    def __iter__(self) -> Iterator[str]:
+        return iter([METADATA, *self._tables.files])
+
+    def __len__(self) -> int:
+        return 1 + len(self._tables.files)
+
+    def __getitem__(self, key: str) -> Buffer:
+        if key == METADATA:
+            return Buffer.from_bytes(self._tables.metadata)
+        if key not in self._tables.files:
+            raise KeyError(key)
+        with self._tables.unless_rebuilt():
+            return Buffer.from_bytes(self._tables.file(key))
 
 
 def open_dataset(path: str | os.PathLike[str]) -> xr.Dataset:
     """The dataset in a run's folder, or at a ``terrain.zarr`` or ``real.zarr``, read lazily.
 
-    Reading from a missing file, which plain Zarr would fill with NaN, is an `OSError`. So is
-    reading a flipped bit.
+    A selection of tiles reads those alone. Reading from a missing file, which plain Zarr would
+    fill with NaN, is an `OSError`. So is a flipped bit, or a value that a later run has changed.
     """
-    tables = Tables(path)
+    tables = Tables(locate(path).resolve())
+    files: Any = _CheckedFiles(tables)
     dataset: xr.Dataset = xr.open_zarr(
-        _WholeStore(tables.path.resolve(), read_only=True), chunks=None, zarr_format=3
+        MemoryStore(files, read_only=True), chunks=None, zarr_format=3
     )
-    token = tables.path.resolve(), tables.provenance["checksum"]
-    for name, array in list(dataset.data_vars.items()):
-        lazy = dask.array.from_array(
-            _Checked(array.variable, f"{name} in {tables.path}"),
-            # A dask chunk is a file. Zarr's own, within a shard, would make a task of each tile.
-            chunks=tuple(max(1, n) for n in tables.chunk_shape(str(name))),
-            name=f"{name}-{tokenize(token)}",
-            fancy=False,
-            meta=np.empty((0,) * array.ndim, array.dtype),
-        )
-        dataset[name] = array.variable.copy(deep=False, data=lazy)
-    return dataset
+    return dataset.assign(
+        {name: _lazy(tables, str(name), each.variable) for name, each in dataset.data_vars.items()}
+    )
+
+
+def _lazy(tables: Tables, name: str, variable: xr.Variable) -> xr.Variable:
+    if name == "elevation":
+        return variable.copy(deep=False, data=lazy_heights(tables))
+    chunks = tables.chunk_shape(name)
+    chunks[len(tables.arrays["checksum"]["shape"]) - 1] *= _FILES_A_TASK
+    token = tokenize(str(tables), tables.provenance["checksum"])
+    return variable.chunk(dict(zip(variable.dims, chunks, strict=True)), f"{name}-{token}")

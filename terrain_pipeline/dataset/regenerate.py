@@ -90,7 +90,7 @@ def repair(store: Store, damage: Damage) -> Damage:
     """Put each damaged file right by one rename, and return the damage that is left."""
     plan = _plan(store)
     with _workshop(store) as scratch:
-        if Store(store.path).provenance != store.provenance:
+        if store.rebuilt():
             raise OSError(f"a run has just changed {store.path}: verify it again")
         if not all(map(is_shard, damage.files)):
             _repair_tables(Reuse(plan, store), scratch)

@@ -6,7 +6,8 @@ Zarr reads a missing chunk as its fill value. Here that is an error.
 import json
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from itertools import product
 from pathlib import Path
@@ -25,7 +26,7 @@ STORE_NAME = "terrain.zarr"
 METADATA = "zarr.json"
 
 _CACHED_CHUNKS = 64
-_MEND = "`terrain verify --repair` rebuilds it"
+_ADVICE = "`terrain verify` lists all damage, and says how to mend it"
 
 
 def file_checksum(data: bytes) -> str:
@@ -46,7 +47,7 @@ def is_dataset(path: str | os.PathLike[str]) -> bool:
     )
 
 
-def parse_metadata(text: bytes, where: object) -> tuple[dict[str, Any], dict[str, Any]]:
+def _parse_metadata(text: bytes, where: object) -> tuple[dict[str, Any], dict[str, Any]]:
     """The provenance, and each array's metadata, from a store's root ``zarr.json``."""
     try:
         root = json.loads(text)
@@ -76,7 +77,8 @@ class Tables:
             raise FileNotFoundError(f"{path} is not a terrain dataset: {cause}") from None
 
     def _load(self, metadata: bytes) -> None:
-        self.provenance, self.arrays = parse_metadata(metadata, self)
+        self.metadata = metadata
+        self.provenance, self.arrays = _parse_metadata(metadata, self)
         self.config: dict[str, Any] = self.provenance["config"]
         self.files: dict[str, str] = self.provenance["files"]
         self._chunk = lru_cache(_CACHED_CHUNKS)(self.read_chunk)
@@ -156,35 +158,66 @@ class Tables:
         whole: tuple[Any, ...] = (*map(slice, shape), ...)
         return np.asarray(values[whole])
 
+    @cached_property
+    def shards(self) -> LocalShards:
+        return LocalShards(self)
+
+    @cached_property
+    def layout(self) -> Layout:
+        """That of a sweep."""
+        if not self.is_sweep:
+            raise ValueError(f"{self} holds real terrain: give the {STORE_NAME} of a sweep")
+        try:
+            return Layout(self.config)
+        except (KeyError, TypeError):
+            raise OSError(f"{self}: the provenance in its {METADATA} is damaged") from None
+
+    @property
+    def is_sweep(self) -> bool:
+        return "generator" in self.arrays
+
+    def tile_name(self, series: Series, place: int) -> str:
+        return self.layout.name(series, place) if self.is_sweep else f"tile={place}"
+
+    def first_tile(self, series: Series) -> int:
+        """The number of a series' first tile, in the C order of all."""
+        return int(np.ravel_multi_index((*series, 0), self.arrays["checksum"]["shape"]))
+
+    def tiles(
+        self, series: Series, places: Sequence[int] | NDArray[np.int64]
+    ) -> NDArray[np.float32]:
+        """The stored heights at some `places` along the last axis of one series."""
+        places, first = np.asarray(places, np.int64), self.first_tile(series)
+        try:
+            return self.shards.read(first + places, self.take("checksum", series, places))
+        except Unreadable as error:
+            tile = self.tile_name(series, error.tile - first)
+            raise OSError(f"tile {tile} of {self} is damaged: {error}. {_ADVICE}") from None
+
+    def rebuilt(self) -> bool:
+        """Whether a run has put another dataset in its place since it was opened."""
+        with suppress(OSError, ValueError):
+            return _parse_metadata(self.fetch(METADATA), self)[0] != self.provenance
+        return False
+
+    @contextmanager
+    def unless_rebuilt(self) -> Iterator[None]:
+        """Give the true cause of what would seem damage."""
+        try:
+            yield
+        except OSError:
+            if self.rebuilt():
+                raise OSError(f"{self} was rebuilt since it was opened: open it again") from None
+            raise
+
 
 class Store(Tables):
     """A sweep's ``terrain.zarr``."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         super().__init__(path)
-        if "generator" not in self.arrays:
-            raise ValueError(f"{self.path} holds real terrain: give the {STORE_NAME} of a sweep")
-        try:
-            self.layout = Layout(self.config)
-        except (KeyError, TypeError):
-            raise OSError(f"{self.path}: the provenance in its {METADATA} is damaged") from None
+        self.layout = super().layout  # so that any other store is refused at once
 
     def shard(self, series: Series, shard: int) -> Shard:
         path = self.path / self.layout.shard_key(series, shard)
         return Shard(path, self.layout.shard_tiles, self.config["compression"])
-
-    def tiles(
-        self, series: Series, places: Sequence[int] | NDArray[np.int64]
-    ) -> NDArray[np.float32]:
-        """The stored heights at some `places` along the seed axis of one series."""
-        places = np.asarray(places, np.int64)
-        checksums = self.take("checksum", series, places)
-        try:
-            return self._shards.read(self.layout.numbers(series, places), checksums)
-        except Unreadable as error:
-            tile = self.layout.name_of(error.tile)
-            raise OSError(f"tile {tile} of {self.path} is damaged: {error}. {_MEND}") from None
-
-    @cached_property
-    def _shards(self) -> LocalShards:
-        return LocalShards(self)

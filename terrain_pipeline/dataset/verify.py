@@ -4,8 +4,6 @@ import json
 from dataclasses import dataclass, field
 
 from terrain_pipeline.dataset.folder import REAL_NAME, Folder
-from terrain_pipeline.dataset.heights import Shards
-from terrain_pipeline.dataset.layout import Layout
 from terrain_pipeline.dataset.provenance import sealed
 from terrain_pipeline.dataset.shards import damaged_slots
 from terrain_pipeline.dataset.store import METADATA, Tables
@@ -58,8 +56,7 @@ def verify_beside(store: Tables) -> Damage:
 
 
 def _check_shards(store: Tables, damage: Damage) -> None:
-    shards = Shards(store)
-    layout = Layout(store.config) if "generator" in store.arrays else None
+    shards = store.shards
 
     def check(shard: int) -> Damage:
         key, (series, places), found = shards.key(shard), shards.held(shard), Damage()
@@ -72,8 +69,7 @@ def _check_shards(store: Tables, damage: Damage) -> None:
             if causes:
                 found.files[key] = f"{len(causes):,} of its tiles are damaged"
         for slot, cause in causes.items():
-            place = int(places[slot])
-            found.tiles[layout.name(series, place) if layout else f"tile={place}"] = cause
+            found.tiles[store.tile_name(series, int(places[slot]))] = cause
         return found
 
     for found in spread(check, shards.numbers):

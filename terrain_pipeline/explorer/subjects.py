@@ -223,4 +223,4 @@ def open_subject(sources: Sequence[str], reading: Mapping[str, Any]) -> Sandbox:
         raise ValueError(f"--{flag} is for an elevation model: name one, or leave it out")
     if not sources:
         return Sandbox()
-    return (Sweep if "generator" in Tables(sources[0]).arrays else RealTiles)(sources[0])
+    return (Sweep if Tables(sources[0]).is_sweep else RealTiles)(sources[0])

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from terrain_pipeline.dataset.draws import SPLITS, LogUniform, Splits, Uniform, per_seed
 from terrain_pipeline.dataset.heights import Indices
-from terrain_pipeline.dataset.layout import Layout
 from terrain_pipeline.dataset.store import Tables
 from terrain_pipeline.training.items import Arrays
 from terrain_pipeline.training.selection import Selection
@@ -51,7 +50,7 @@ class Sweep:
 
     def __init__(self, tables: Tables) -> None:
         config = tables.config
-        self.layout = Layout(config)
+        self.layout = tables.layout
         self.size = self.layout.size
         self.generators, self.sources = self.layout.labels, list[str]()
         self.stored: bool = config["store_elevation"]
@@ -104,7 +103,8 @@ class Sweep:
         }
 
     def name(self, tile: int) -> str:
-        return self.layout.name_of(tile)
+        *series, place = map(int, np.unravel_index(tile, self.layout.shape))
+        return self.layout.name(tuple(series), place)
 
     def __str__(self) -> str:
         hursts = self.layout.hursts or self._hurst.uniform

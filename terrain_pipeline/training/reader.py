@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from terrain_pipeline.dataset.heights import Indices, LocalShards, Unreadable
 from terrain_pipeline.dataset.provenance import sealed
-from terrain_pipeline.dataset.store import METADATA, Tables, parse_metadata
+from terrain_pipeline.dataset.store import METADATA, Tables
 from terrain_pipeline.generators.base import Heights
 from terrain_pipeline.training.columns import Columns
 from terrain_pipeline.training.contents import Names, Real, Sweep
@@ -53,7 +53,7 @@ class Reader:
         # The labels come from the provenance, so a flipped bit there would be a wrong label.
         if sealed(self.tables.provenance) != self.tables.provenance:
             raise OSError(f"{self.tables}: the provenance in its {METADATA} is damaged")
-        self.contents = (Sweep if "generator" in self.tables.arrays else Real)(self.tables)
+        self.contents = (Sweep if self.tables.is_sweep else Real)(self.tables)
         self._columns, self._exact = Columns(self.tables), exact
         self._source: Source = (
             shards(self.tables) if self.contents.stored else self._regenerated(generators)
@@ -92,16 +92,12 @@ class Reader:
 
     @contextmanager
     def _naming_tiles(self) -> Iterator[None]:
-        try:
-            yield
-        except Unreadable as error:
-            cause = str(error)
-            with suppress(OSError, ValueError):
-                now, _ = parse_metadata(self.tables.fetch(METADATA), self.tables)
-                if now != self.tables.provenance:
-                    cause = "the dataset was rebuilt since it was opened: open it again"
-            tile = self.contents.name(error.tile)
-            raise OSError(f"tile {tile} of {self.tables} cannot be read: {cause}") from None
+        with self.tables.unless_rebuilt():
+            try:
+                yield
+            except Unreadable as error:
+                tile = self.contents.name(error.tile)
+                raise OSError(f"tile {tile} of {self.tables} cannot be read: {error}") from None
 
 
 def _pooled(groups: Iterable[Iterable[NDArray[np.float64]]]) -> tuple[float, float]:

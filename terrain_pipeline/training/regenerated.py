@@ -73,4 +73,4 @@ def stored_or_regenerated(store: Store, series: Series, places: Indices) -> Heig
     if store.config["store_elevation"]:
         return store.tiles(series, places)
     source = Regenerated(store, Sweep(store), [series[0]], exact=False)
-    return source.read(store.layout.numbers(series, places), store.take("checksum", series, places))
+    return source.read(store.first_tile(series) + places, store.take("checksum", series, places))

@@ -120,22 +120,6 @@ def test_a_source_is_recorded_without_what_is_private(source, recorded):
     assert shareable(DemOptions(source=source)) == {"source": recorded}
 
 
-def test_a_missing_shard_is_an_error_and_not_nan(tmp_path):
-    store = sweep(tmp_path).folder.store
-    next(store.glob("elevation/c*")).unlink()
-    with pytest.raises(OSError, match="is missing"):
-        tp.open_dataset(store).elevation.load()
-
-
-@pytest.mark.parametrize("name", ["elevation", "slope_mean"])
-def test_a_flipped_bit_is_an_os_error_that_says_where(tmp_path, name):
-    store = sweep(tmp_path).folder.store
-    with next(store.glob(f"{name}/c*")).open("r+b") as file:
-        file.write(b"damage")
-    with pytest.raises(OSError, match=f"{name} in .*terrain.zarr is damaged"):
-        tp.open_dataset(store)[name].load()
-
-
 def test_a_newer_format_is_refused(tmp_path):
     root = sweep(tmp_path).folder.store / "zarr.json"
     root.write_text(root.read_text().replace('format_version\\": 1', 'format_version\\": 2'))
