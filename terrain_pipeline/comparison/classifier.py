@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri
+from sklearn import config_context
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import RidgeClassifier
 from sklearn.svm import SVC
 
 from terrain_pipeline.comparison.distances import LEVEL, resampled
-from terrain_pipeline.statistics.family import Floats, Integers
+from terrain_pipeline.statistics.family import Flags, Floats, Integers
 
 FOLDS = 5
 _TREES = 40
@@ -33,7 +33,7 @@ def _normal_scores(features: Floats) -> Floats:
     return np.asarray(ndtri(np.transpose(ranks) / (2 * len(features))))
 
 
-def _scores(known: Floats, real: NDArray[np.bool_], unseen: Floats) -> Floats:
+def _scores(known: Floats, real: Flags, unseen: Floats) -> Floats:
     """The vote of three models, on a scale where the two classes lie near -1 and 1.
 
     The linear one finds a small shift, the kernel a difference in spread, and the trees a single
@@ -67,9 +67,10 @@ def cross_validated_auc(
     folds = np.concatenate([_folds(real_groups), _folds(synthetic_groups)])
     scores = np.empty(len(features))
     # In turn, since scikit-learn changes the process's warning filters while it fits.
-    for fold in range(FOLDS):
-        held = folds == fold
-        scores[held] = _scores(features[~held], is_real[~held], features[held])
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        for fold in range(FOLDS):
+            held = folds == fold
+            scores[held] = _scores(features[~held], is_real[~held], features[held])
 
     # Scores from different models are never compared: their offsets would bias the result.
     paired = (folds[is_real, None] == folds[~is_real]).astype(np.float64)

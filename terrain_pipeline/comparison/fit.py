@@ -1,30 +1,19 @@
 """A generator's parameters for a real landscape."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 import xarray as xr
 
 from terrain_pipeline.comparison.ground import Ground, Terrain
-from terrain_pipeline.comparison.matching import HURST_RANGE, Parameters
+from terrain_pipeline.comparison.matching import HURST_RANGE, Parameters, by_theory, by_trial
 from terrain_pipeline.comparison.scales import PowerLaw, power_law, scaling_of
 from terrain_pipeline.generators.catalogue import make_generator
-
-Fitter = Callable[[Ground, PowerLaw, str, Mapping[str, Any]], Parameters]
-"""Takes the real terrain, its power law, and a generator's name and the options to keep."""
 
 DEFAULT_GENERATOR = "landscape"
 TWIN_GENERATOR = "fbm"
 """What a report sets beside real terrain unless told otherwise: its fit takes no time."""
-# Each `Fitter` by its module in this package, which is imported on first use, and its name.
-FITTERS = {
-    "fbm": ("matching", "by_theory"),
-    "fbm_exact": ("matching", "by_theory"),
-    "landscape": ("calibration.fitter", "by_calibration"),
-}
-_ANY_OTHER = ("matching", "by_trial")
 
 
 def fit(real: Terrain, generator: str = DEFAULT_GENERATOR, **options: Any) -> dict[str, Any]:
@@ -92,10 +81,15 @@ def fit_ground(ground: Ground, generator: str, options: Mapping[str, Any]) -> Fi
     name = check_generator(generator, options)
     found = scaling_of(ground)
     law = power_law(found)
-    module, function = FITTERS.get(name, _ANY_OTHER)
-    fitter: Fitter = getattr(import_module(f"{__package__}.{module}"), function)
     kept = make_generator(name, options).model_dump(mode="json", exclude_unset=True)
-    matched = fitter(ground, law, name, options)
+    if name == "landscape":
+        from terrain_pipeline.comparison.calibration.fitter import by_calibration
+
+        matched = by_calibration(ground, options)
+    elif name in ("fbm", "fbm_exact") and not options:
+        matched = by_theory(ground, law)
+    else:
+        matched = by_trial(ground, law, name, options)
     numbers = {key: float(f"{matched[key]:.6g}") for key in ("hurst", "relief")}
     spacing = {"spacing": list(ground.spacing)}
     return Fitted({"generator": name, **kept, **matched, **numbers, **spacing}, law, found)

@@ -1,5 +1,6 @@
 """The part of some terrain that can be compared or fitted."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from terrain_pipeline.dem.flats import mask_flats
 from terrain_pipeline.grid.labelled import as_elevation
 from terrain_pipeline.grid.spacing import ground_spacing, spacing_at
+from terrain_pipeline.statistics.labelled import computed, has_own_spacing
 
 Terrain = xr.DataArray | xr.Dataset | ArrayLike
 
@@ -44,13 +46,18 @@ class Ground:
         band = whole.isel(y=slice(even[0], even[-1] + 1))
         return cls(mask_flats(band), band, ground_spacing(band), 1 - band.sizes["y"] / rows)
 
+    @property
+    def cell(self) -> float:
+        """The side of a square with a cell's area, in metres."""
+        return math.sqrt(math.prod(self.spacing))
+
     @cached_property
     def flat_share(self) -> float:
         """The share of the heights that were left out as constant areas and their edges."""
-        counts = xr.Dataset(
-            {"all": self.unmasked.count(), "kept": self.elevation.count()}
-        ).compute()
-        return 1 - int(counts["kept"]) / int(counts["all"]) if counts["all"] else 0.0
+        stored, kept = computed(
+            *(np.isfinite(z.data).sum() for z in (self.unmasked, self.elevation))
+        )
+        return 1 - int(kept) / int(stored) if stored else 0.0
 
     def notes(self) -> list[str]:
         """What was left out, in sentences."""
@@ -67,11 +74,6 @@ class Ground:
                 f"left out: {self.stretched_share:.0%} of the grid."
             )
         return notes
-
-
-def has_own_spacing(elevation: xr.DataArray) -> bool:
-    """Whether each tile has its spacing in the coordinates dy and dx, as in ``real.zarr``."""
-    return "x" not in elevation.coords and {"dy", "dx"} <= set(elevation.coords)
 
 
 def _median(elevation: xr.DataArray, name: str) -> float:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy.optimize import brentq
 
 from terrain_pipeline.comparison.ground import Ground
 from terrain_pipeline.comparison.scales import PowerLaw, anchor
 from terrain_pipeline.generators.generate import generate
+from terrain_pipeline.statistics.labelled import computed
 from terrain_pipeline.statistics.scaling import scaling
 
 Parameters = dict[str, Any]
@@ -32,27 +32,29 @@ def _growth(elevation: xr.DataArray, lag: int) -> float:
     step = min(math.ceil(math.sqrt(elevation.size / _SAMPLES)), min(elevation.shape[-2:]) // 4)
     rows, columns = (n - 2 * lag for n in elevation.shape[-2:])
 
-    def shifted(down: int, across: int) -> xr.Variable:
+    def shifted(down: int, across: int) -> Any:
         y, x = slice(down, down + rows, step or 1), slice(across, across + columns, step or 1)
-        return elevation.variable[..., y, x].astype(np.float64)
+        return elevation.data[..., y, x].astype(np.float64)
 
-    here, growths = shifted(0, 0), {}
-    for axis, (down, across) in {"y": (lag, 0), "x": (0, lag)}.items():
-        near, far = shifted(down, across), shifted(2 * down, 2 * across)
-        growths[axis] = ((far - here) ** 2 - ((near - here) ** 2 + (far - near) ** 2) / 2).mean()
-    return float(xr.Dataset(growths).compute().to_dataarray().mean())
+    here, sums = shifted(0, 0), []
+    with np.errstate(invalid="ignore"):  # infinite heights are voids
+        for down, across in ((lag, 0), (0, lag)):
+            near, far = shifted(down, across), shifted(2 * down, 2 * across)
+            growth = (far - here) ** 2 - ((near - here) ** 2 + (far - near) ** 2) / 2
+            valid = np.isfinite(growth)
+            sums += [np.where(valid, growth, 0).sum(), valid.sum()]
+        totals, counts = np.reshape(computed(*sums), (2, 2)).T
+    return float(np.mean(totals[counts > 0] / counts[counts > 0])) if counts.any() else 0.0
 
 
-def by_theory(ground: Ground, law: PowerLaw, name: str, options: Mapping[str, Any]) -> Parameters:
+def by_theory(ground: Ground, law: PowerLaw) -> Parameters:
     """For true fBm: the real RMS height difference, and so the slopes, at the range's finest scale.
 
     The mean squared first difference is a third of the second plus a third of its own growth over
     an octave. The law gives the former free of the sensor, and the sensor cancels in the latter.
     """
-    if options:
-        return by_trial(ground, law, name, options)
     hurst = min(max(law.hurst, HURST_RANGE[0]), HURST_RANGE[1])
-    cell = math.sqrt(math.prod(ground.spacing))
+    cell = ground.cell
     lag = max(1, round(law.scale_min / cell))
     first = (law.at(lag * cell) + max(0, _growth(ground.elevation, lag))) / 3
     first /= _axis_mean(ground.spacing, hurst)
@@ -62,7 +64,9 @@ def by_theory(ground: Ground, law: PowerLaw, name: str, options: Mapping[str, An
 
 def by_trial(ground: Ground, law: PowerLaw, name: str, options: Mapping[str, Any]) -> Parameters:
     """For any generator: the nominal H at which its tiles measure as `law` does."""
-    cell = math.sqrt(math.prod(ground.spacing))
+    from scipy.optimize import brentq
+
+    cell = ground.cell
     # Far above the cell, a generator looks the same on a coarser grid, which is quicker to make.
     stride = 2 ** max(0, math.ceil(math.log2(law.scale_min / cell / _LONGEST_FIRST_LAG) - 0.01))
     spacing = [step * stride for step in ground.spacing]

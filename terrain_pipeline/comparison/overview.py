@@ -6,11 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from terrain_pipeline.comparison.windows import (
-    measure_windows,
-    scan_windows,
-    window_spacing,
-)
+from terrain_pipeline.comparison.windows import measure_windows, scan_windows, window_spacing
 from terrain_pipeline.statistics.family import Floats, Heights
 
 _MAP_SIDE, _OVERVIEW_SIDE, _DETAIL_SIDE = 96, 1024, 257

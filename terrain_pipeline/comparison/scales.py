@@ -10,9 +10,9 @@ import xarray as xr
 from terrain_pipeline.comparison.ground import Ground
 from terrain_pipeline.comparison.windows import sample_windows
 from terrain_pipeline.statistics.family import Floats
+from terrain_pipeline.statistics.local_hurst.ranges import TOLERANCE
 from terrain_pipeline.statistics.scaling import scaling
 
-_KNOWN_WITHIN = 0.1
 # Where H drifts throughout, a fit takes this many steps of half an octave: three octaves.
 _DRIFTING_STEPS = 5
 _STACK_PIXELS, _STACK_TILES = 2**23, 64
@@ -58,7 +58,7 @@ def power_law(found: xr.Dataset) -> PowerLaw:
         raise ValueError(
             "the terrain is flat, empty or under 8 cells a side, so it has no H to fit"
         )
-    if steady := bool(found["regime"] == "fractal"):
+    if steady := found["regime"].item() == "fractal":
         hurst, low, high = (float(found[k]) for k in ("hurst_estimate", "scale_min", "scale_max"))
     else:
         starts = found["scale"].values / math.sqrt(2)
@@ -84,7 +84,7 @@ def anchor(found: xr.Dataset, low: float, high: float) -> tuple[float, float]:
 
 def _nearest_to_fractal(local: Floats, errors: Floats) -> list[int]:
     """The finest octaves of the longest run in which local H is between 0 and 1."""
-    known = np.isfinite(local) & (errors <= max(_KNOWN_WITHIN, np.nanmin(errors)))
+    known = np.isfinite(local) & (errors <= max(TOLERANCE, np.nanmin(errors)))
     possible = known & (local > 0) & (local < 1)
     runs = [list(run) for good, run in groupby(range(len(local)), lambda i: possible[i]) if good]
     return max(runs, key=len, default=np.flatnonzero(known).tolist())[:_DRIFTING_STEPS]

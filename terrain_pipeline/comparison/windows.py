@@ -10,10 +10,10 @@ import xarray as xr
 from numpy.typing import NDArray
 from pydantic import Field
 
-from terrain_pipeline.comparison.ground import has_own_spacing
 from terrain_pipeline.grid.spacing import spacing_at
 from terrain_pipeline.statistics.family import Floats, Heights, Integers, Values
-from terrain_pipeline.statistics.tiles import measure_tiles
+from terrain_pipeline.statistics.labelled import computed, has_own_spacing
+from terrain_pipeline.statistics.tiles import alike, measure_tiles
 from terrain_pipeline.validation import Integer, Model
 
 # Voids gather on steep ground, so whole windows alone would be a gentle sample.
@@ -60,10 +60,15 @@ class Windows:
 
 def measure_windows(heights: Heights, spacing: Floats, names: Sequence[str]) -> Values:
     """Each named statistic of each of at least one window, at that window's own spacing."""
-    distinct, which = np.unique(spacing, axis=0, return_inverse=True)
-    parts = [measure_tiles(heights[which == i], each, names) for i, each in enumerate(distinct)]
-    order = np.argsort(np.argsort(which, kind="stable"))
-    return {name: np.concatenate([part[name] for part in parts])[order] for name in names}
+    groups, back = alike(spacing)
+    parts = [measure_tiles(heights[group], spacing[group[0]], names) for group in groups]
+    return {name: np.concatenate([part[name] for part in parts])[back] for name in names}
+
+
+def cut_windows(heights: Heights, side: int) -> Heights:
+    """All the windows of surfaces whose sides are multiples of `side`, row by row."""
+    rows = heights.reshape(-1, side, heights.shape[-1] // side, side)
+    return rows.swapaxes(1, 2).reshape(-1, side, side)
 
 
 def window_spacing(elevation: xr.DataArray, rows: Integers, columns: Integers, side: int) -> Floats:
@@ -116,11 +121,7 @@ def _read(
         data[*tile, row * side : (row + 1) * side, column * side : (column + 1) * side]
         for *tile, row, column in np.transpose(np.unravel_index(places, shape)).tolist()
     ]
-    if elevation.chunks is None:
-        return windows
-    from dask.base import compute
-
-    return list(compute(*windows))
+    return computed(*windows)
 
 
 def _along(elevation: xr.DataArray, name: str, tile: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -157,6 +158,5 @@ def scan_windows(
         for left in range(0, width, step):
             part = np.asarray(data[top : min(top + step, height), left : min(left + step, width)])
             down, across = (n // side for n in part.shape)
-            windows = part.reshape(down, side, across, side).swapaxes(1, 2).reshape(-1, side, side)
             rows, columns = np.indices((down, across)).reshape(2, -1) * side
-            yield windows, top + rows, left + columns
+            yield cut_windows(part, side), top + rows, left + columns

@@ -8,13 +8,7 @@ import numpy as np
 
 from terrain_pipeline.statistics.differences import DIRECTIONS, FINE, FINE_LAGS, is_rough
 from terrain_pipeline.statistics.elevation import MOMENTS
-from terrain_pipeline.statistics.family import (
-    Family,
-    Floats,
-    Grid,
-    Statistic,
-    Values,
-)
+from terrain_pipeline.statistics.family import Family, Floats, Grid, Statistic, Values
 
 _MAX_RATIO = 100.0
 # Near H = 0 no stretch changes the roughness, and the power 1 / H would only magnify noise.

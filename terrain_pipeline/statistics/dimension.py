@@ -6,13 +6,13 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from terrain_pipeline.statistics import spectrum
-from terrain_pipeline.statistics.boxes import BOX_COUNTING, coastline
-from terrain_pipeline.statistics.estimator import Estimator
+from terrain_pipeline.statistics.estimators.boxes import BOX_COUNTING, coastline
+from terrain_pipeline.statistics.estimators.estimator import Estimator
+from terrain_pipeline.statistics.estimators.fluctuation import DFA
+from terrain_pipeline.statistics.estimators.variations import VARIATIONS
 from terrain_pipeline.statistics.family import Family, Floats, Grid, Statistic, Values
-from terrain_pipeline.statistics.fluctuation import DFA
 from terrain_pipeline.statistics.labelled import by_spacing, evaluate
 from terrain_pipeline.statistics.plan import Plan
-from terrain_pipeline.statistics.variations import VARIATIONS
 from terrain_pipeline.validation import Model, Number, unknown
 
 

@@ -19,10 +19,11 @@ from terrain_pipeline.statistics.family import (
     Summary,
     Values,
 )
+from terrain_pipeline.statistics.regression import weighted_slope
 
-CHANNEL_CELLS = 16
+_CHANNEL_CELLS = 16
 # Drainage is not local, so pieces are large enough for a whole one-arc-second tile.
-LARGEST_PIECE = 3700
+_LARGEST_PIECE = 3700
 # Channels are classed by the octave of their area. Class 0 holds counts of cells instead.
 _CLASSES = 28
 _COUNT, _LOG_AREA, _LOG_LENGTH, _DROP, _REACH = range(5)
@@ -48,17 +49,10 @@ def _classes(piece: Piece) -> Floats:
         flow = route(z, spacing)
         sums[_FLOODED, 0] = np.count_nonzero(water_levels(z, flow) > z)
         sums[_VALID, 0] = np.count_nonzero(np.isfinite(z))
-        _sum_channels(sums, z.ravel(), *flow, reaches(flow, z.shape[1], spacing), np.zeros(z.size))
+        reach = reaches(flow, z.shape[1], spacing)
+        sums[_DRAINING, 0] = np.count_nonzero(reach > 0)
+        _sum_channels(sums, z.ravel(), *flow, reach, np.zeros(z.size))
     return out
-
-
-def _slope(x: Floats, y: Floats, weights: Floats) -> Floats:
-    """The weighted least-squares slope over the classes where y is finite, if there are two."""
-    used = np.isfinite(y)
-    x, y, weights = (np.where(used, each, 0) for each in (x, y, weights))
-    x = x - (weights * x).sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True)
-    slope = (weights * x * y).sum(axis=1) / (weights * x * x).sum(axis=1)
-    return np.where(used.sum(axis=1) > 1, slope, np.nan)
 
 
 def _finish(grid: Grid, sums: Floats) -> Values:
@@ -68,13 +62,13 @@ def _finish(grid: Grid, sums: Floats) -> Values:
     area = sums[:, _DRAINING, 0] * grid.dy * grid.dx
     return {
         "depression_share": sums[:, _FLOODED, 0] / sums[:, _VALID, 0],
-        "concavity": -_slope(log_area / count, np.log(drop / reach), count),
-        "hack_exponent": _slope(log_area / count, log_length / count, count) * sloping,
+        "concavity": -weighted_slope(log_area / count, np.log(drop / reach), count),
+        "hack_exponent": weighted_slope(log_area / count, log_length / count, count) * sloping,
         "drainage_density": reach.sum(axis=1) / area * sloping,
     }
 
 
-FAMILY = Family(_describe, (Summary(_classes, side=LARGEST_PIECE),), _finish)
+FAMILY = Family(_describe, (Summary(_classes, side=_LARGEST_PIECE),), _finish)
 
 
 @kernel
@@ -87,19 +81,17 @@ def _sum_channels(
     reach: Floats,
     longest: Floats,
 ) -> None:
-    for index in range(len(z)):
-        cell = order[index]
+    for cell in order:
+        longest[cell] += reach[cell]
+        longest[receiver[cell]] = max(longest[receiver[cell]], longest[cell])
+    # The rest needs no order, and is quicker in that of the memory.
+    for cell in range(len(z)):
         below = receiver[cell]
-        if below == cell:
-            continue
-        length = longest[cell] + reach[cell]
-        longest[below] = max(longest[below], length)
-        sums[_DRAINING, 0] += 1
-        if area[cell] >= CHANNEL_CELLS:
-            octaves = math.log2(area[cell] / CHANNEL_CELLS)
+        if below != cell and area[cell] >= _CHANNEL_CELLS:
+            octaves = math.log2(area[cell] / _CHANNEL_CELLS)
             k = 1 + int(octaves)
             sums[_COUNT, k] += 1
             sums[_LOG_AREA, k] += octaves * math.log(2)
-            sums[_LOG_LENGTH, k] += math.log(length)
+            sums[_LOG_LENGTH, k] += math.log(longest[cell])
             sums[_DROP, k] += max(z[cell] - z[below], 0.0)
             sums[_REACH, k] += reach[cell]

@@ -16,10 +16,7 @@ from terrain_pipeline.statistics.family import (
 
 
 def _describe(grid: Grid) -> dict[str, Statistic]:
-    return {
-        "pit_density": Statistic("pits per cell"),
-        "peak_density": Statistic("peaks per cell"),
-    }
+    return {"pit_density": Statistic("pits per cell"), "peak_density": Statistic("peaks per cell")}
 
 
 def _count(piece: Piece) -> Floats:

@@ -17,6 +17,8 @@ Flags = NDArray[np.bool_]
 Heights = NDArray[np.floating[Any]]
 Values = dict[str, NDArray[Any]]
 
+PIECE_SIDE = 2100
+# NumPy transposes fewer points than this as fast as a kernel.
 _BEYOND_CACHE = 2**17
 
 
@@ -141,7 +143,7 @@ class Summary:
     halo: int = 0
     merge: Callable[[Floats], Floats] = _total
     """Combines the summaries of several pieces, which are stacked along a new first axis."""
-    side: int = 2100
+    side: int = PIECE_SIDE
     """The longest side of a piece. A profile's pieces hold as many points as a surface's."""
 
 

@@ -15,13 +15,7 @@ from terrain_pipeline.kernels import kernel
 from terrain_pipeline.statistics.aliasing import aliased_spectrum, aspect_of
 from terrain_pipeline.statistics.differences import FINE, FINE_LAGS, offsets
 from terrain_pipeline.statistics.elevation import COUNT, MOMENTS, rounding
-from terrain_pipeline.statistics.family import (
-    Family,
-    Floats,
-    Grid,
-    Statistic,
-    Values,
-)
+from terrain_pipeline.statistics.family import Family, Floats, Grid, Statistic, Values
 
 # The H at which the covariance is tabulated.
 _FIRST, _STEP = 0.02, 0.08

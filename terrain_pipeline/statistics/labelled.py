@@ -1,6 +1,7 @@
 """Run a plan over labelled terrain, in memory or lazily."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -10,6 +11,7 @@ from terrain_pipeline.grid.labelled import as_elevation
 from terrain_pipeline.grid.spacing import ground_spacing
 from terrain_pipeline.statistics.family import Grid, Statistic, Values
 from terrain_pipeline.statistics.plan import Plan, stack, unstack
+from terrain_pipeline.statistics.tiles import alike
 
 _SPACING = ("dy", "dx")
 
@@ -23,7 +25,7 @@ def _with_grid(elevation: xr.DataArray) -> tuple[xr.DataArray, Grid]:
     shape = elevation.shape[-2 if "y" in elevation.dims else -1 :]
     if 0 in shape:
         raise ValueError(f"heights of shape {elevation.shape} hold no point: check the selection")
-    if not _has_own_spacing(elevation):
+    if not has_own_spacing(elevation):
         return elevation, Grid.of(shape, ground_spacing(elevation))
     dy, dx = (np.unique(elevation[name]) for name in _SPACING)
     if len(dy) > 1 or len(dx) > 1:
@@ -31,7 +33,7 @@ def _with_grid(elevation: xr.DataArray) -> tuple[xr.DataArray, Grid]:
     return elevation, Grid.of(shape, (dy.item(), dx.item()))
 
 
-def _has_own_spacing(elevation: xr.DataArray) -> bool:
+def has_own_spacing(elevation: xr.DataArray) -> bool:
     """Whether these are windows of real terrain, which have `dy` and `dx` in place of y and x."""
     return "x" not in elevation.coords and set(_SPACING) <= set(elevation.coords)
 
@@ -41,39 +43,47 @@ def by_spacing(
 ) -> xr.Dataset:
     """Apply `function` to the heights and their grid, apart for tiles that differ in spacing."""
     elevation = as_elevation(elevation)
-    if not _has_own_spacing(elevation) or elevation["dx"].ndim != 1:
+    if not has_own_spacing(elevation) or elevation["dx"].ndim != 1:
         return function(*_with_grid(elevation))
     (dim,) = elevation["dx"].dims
-    spacings = np.stack([elevation[name] for name in _SPACING], axis=-1)
-    _, kinds, counts = np.unique(spacings, axis=0, return_inverse=True, return_counts=True)
-    order = np.argsort(kinds, kind="stable")
-    groups = np.split(order, np.cumsum(counts)[:-1])
+    groups, back = alike(np.stack([elevation[name] for name in _SPACING], axis=-1))
     results = [function(*_with_grid(elevation.isel({dim: group}))) for group in groups]
     joined = xr.concat(results, dim, data_vars="all", coords="minimal", compat="override")
-    return joined.isel({dim: np.argsort(order)})
+    return joined.isel({dim: back})
 
 
 def evaluate(elevation: xr.DataArray, plan: Plan, described: Mapping[str, Statistic]) -> xr.Dataset:
     """The `described` statistics of `plan`, over the leading dimensions of `elevation`."""
-    grid = plan.grid
-    dims, shape = elevation.dims[: -grid.ndim], elevation.shape[: -grid.ndim]
-    tiles = elevation.data if grid.ndim == 2 else elevation.data[..., None, :]
-    if elevation.chunks is None:
-        values = unstack(plan.run(stack(tiles)), shape)
-    else:
-        from terrain_pipeline.statistics.lazy import run_lazily
-
-        values = run_lazily(tiles, plan, described)
-    return _dataset(elevation, dims, values, described)
+    return as_dataset(elevation, run(elevation, plan, described), described)
 
 
-def _dataset(
-    elevation: xr.DataArray,
-    dims: tuple[Hashable, ...],
-    values: Values,
-    described: Mapping[str, Statistic],
+def run(elevation: xr.DataArray, plan: Plan, described: Mapping[str, Statistic]) -> Values:
+    """The values for `evaluate`, which are lazy if the heights are."""
+    tiles = elevation.data if plan.grid.ndim == 2 else elevation.data[..., None, :]
+    if not hasattr(tiles, "dask"):
+        return unstack(plan.run(stack(tiles)), tiles.shape[:-2])
+    from terrain_pipeline.statistics.lazy import run_lazily
+
+    return run_lazily(tiles, plan, described)
+
+
+def computed(*arrays: Any) -> tuple[Any, ...]:
+    """The arrays in memory. Lazy ones are computed together, and only they import dask."""
+    if not any(hasattr(each, "dask") for each in arrays):
+        return arrays
+    from dask.base import compute
+
+    return tuple(compute(*arrays))
+
+
+def as_dataset(
+    elevation: xr.DataArray, values: Values, described: Mapping[str, Statistic]
 ) -> xr.Dataset:
-    """xarray's own constructor would take longer than measuring a small tile, and import dask."""
+    """The `described` values, labelled as the tiles are.
+
+    xarray's own constructor would take longer than measuring a small tile, and import dask.
+    """
+    dims = tuple(dim for dim in elevation.dims if dim not in ("y", "x"))
     coords = {
         name: coord.copy(deep=False)
         for name, coord in elevation.coords.variables.items()

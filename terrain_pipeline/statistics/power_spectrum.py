@@ -1,7 +1,8 @@
 """The radial power spectrum."""
 
 from terrain_pipeline.statistics.family import Family, Floats, Grid, Statistic, Values
-from terrain_pipeline.statistics.rings import ENERGY, RING_POWER, frequencies, ring_power
+from terrain_pipeline.statistics.periodogram import ENERGY, RING_POWER, ring_power
+from terrain_pipeline.statistics.rings import frequencies
 
 
 def _describe(grid: Grid) -> dict[str, Statistic]:

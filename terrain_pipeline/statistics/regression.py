@@ -23,6 +23,15 @@ def exponent(scales: Sequence[int], values: Floats) -> Floats:
     return np.asarray((logs * x).sum(axis=-1) / (x * x).sum())
 
 
+def weighted_slope(x: Floats, y: Floats, weights: Floats) -> Floats:
+    """The least-squares slope of each row, where y is finite. It is NaN without two such points."""
+    used = np.isfinite(y)
+    x, y, weights = (np.where(used, each, 0) for each in (x, y, weights))
+    x = x - (weights * x).sum(axis=1, keepdims=True) / weights.sum(axis=1, keepdims=True)
+    slope = (weights * x * y).sum(axis=1) / (weights * x * x).sum(axis=1)
+    return np.where(used.sum(axis=1) > 1, slope, np.nan)
+
+
 def within(matrices: Floats, kept: Flags) -> Floats:
     """The rows and columns that are `kept`, with the identity in place of the others."""
     return np.where(kept[..., None] & kept[..., None, :], matrices, np.eye(kept.shape[-1]))

@@ -10,21 +10,19 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 
-from terrain_pipeline.statistics import long_lags
 from terrain_pipeline.statistics.elevation import COUNT, MOMENTS, rounding
-from terrain_pipeline.statistics.family import (
-    Family,
-    Floats,
-    Grid,
-    Integers,
-    Statistic,
-    Values,
-)
+from terrain_pipeline.statistics.family import Family, Floats, Grid, Integers, Statistic, Values
 from terrain_pipeline.statistics.labelled import evaluate, prepare
+from terrain_pipeline.statistics.local_hurst import long_lags
+from terrain_pipeline.statistics.local_hurst.ranges import (
+    Curves,
+    best_ranges,
+    corrected,
+    octaves_in,
+)
+from terrain_pipeline.statistics.local_hurst.sensor import find_sensors
 from terrain_pipeline.statistics.plan import Plan
-from terrain_pipeline.statistics.ranges import Curves, best_ranges, corrected, octaves_in
 from terrain_pipeline.statistics.regression import exponent
-from terrain_pipeline.statistics.sensor import find_sensors
 from terrain_pipeline.validation import Model, Number, as_list
 
 _FEWEST_DIFFERENCES = 8

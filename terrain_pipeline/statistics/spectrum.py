@@ -8,7 +8,8 @@ from terrain_pipeline.kernels import kernel
 from terrain_pipeline.statistics.differences import FINE, is_rough
 from terrain_pipeline.statistics.elevation import MOMENTS
 from terrain_pipeline.statistics.family import Family, Floats, Grid, Statistic, Values
-from terrain_pipeline.statistics.rings import RING_POWER, TABULATED, ring_power, rings_of
+from terrain_pipeline.statistics.periodogram import RING_POWER, ring_power
+from terrain_pipeline.statistics.rings import TABULATED, rings_of
 
 
 def _describe(grid: Grid) -> dict[str, Statistic]:
@@ -30,13 +31,7 @@ FAMILY = Family(_describe, (RING_POWER, FINE, MOMENTS), _finish)
 
 @kernel
 def _fit(
-    out: Floats,
-    power: Floats,
-    modes: Floats,
-    logs: Floats,
-    model: Floats,
-    hurst: Floats,
-    ndim: int,
+    out: Floats, power: Floats, modes: Floats, logs: Floats, model: Floats, hurst: Floats, ndim: int
 ) -> None:
     """Fit a line to the rings, and find the H at which the same fit to the model agrees.
 

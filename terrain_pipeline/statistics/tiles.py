@@ -4,14 +4,13 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from terrain_pipeline.statistics.catalogue import FURTHER, STANDARD, family
-from terrain_pipeline.statistics.family import Family, Grid, Statistic, Values
+from terrain_pipeline.statistics.family import Family, Floats, Grid, Integers, Statistic, Values
 from terrain_pipeline.statistics.plan import Plan
 from terrain_pipeline.validation import as_list, lower_case, unknown
-
-__all__ = ["Statistic", "describe", "measure_tiles", "select"]
 
 _SETS = {"standard": STANDARD, "all": STANDARD + FURTHER}
 
@@ -81,3 +80,10 @@ def measure_tiles(tiles: NDArray[Any], spacing: Sequence[float], names: Sequence
     grid = Grid.of(tiles.shape[1:], tuple(spacing))
     values = plan_for(tuple(names), grid).run(tiles.reshape(len(tiles), grid.rows, grid.columns))
     return {name: values[name] for name in names}
+
+
+def alike(spacing: Floats) -> tuple[list[Integers], Integers]:
+    """The tiles that have each distinct (dy, dx), and the order that undoes joining those."""
+    _, kinds, counts = np.unique(spacing, axis=0, return_inverse=True, return_counts=True)
+    order = np.argsort(kinds, kind="stable")
+    return np.split(order, np.cumsum(counts)[:-1]), np.argsort(order)

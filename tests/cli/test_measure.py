@@ -91,6 +91,30 @@ def test_a_dataset_gives_means_by_generator_and_h(tmp_path):
     assert run(store).splitlines()[1].split()[:3] == ["fbm", "0.3", "6"]
 
 
+@pytest.mark.parametrize(
+    "made",
+    [
+        {"generator": "fbm", "hurst": [0.3, 0.7], "seed": range(3)},
+        {"generator": "fbm_1d", "seed": range(3)},
+        {"generator": "fbm_1d"},
+    ],
+)
+def test_exported_tiles_and_profiles_are_each_measured(tmp_path, made):
+    tiles = tp.generate(**made, size=65)
+    expected = tp.measure(tiles).slope_mean
+    found = result(write(tiles, tmp_path / "tiles.NC")[0])
+    np.testing.assert_allclose(found["slope_mean"], expected.mean({"seed"} & set(tiles.dims)))
+
+
+def test_a_layer_of_exported_tiles_is_one_surface(tmp_path):
+    tiles = tp.generate("fbm", size=65, seed=range(3))
+    path = write(tiles, tmp_path / "tiles.nc")[0]
+    assert result(path, "--layer", 2)["elevation_max"] == tiles[1].max()
+    path.write_bytes(path.read_bytes()[:9000])
+    with pytest.raises(OSError, match="cut short"):
+        run(path)
+
+
 def test_drawn_h_is_grouped_in_tenths_and_needs_no_heights(tmp_path):
     settings = {"hurst": {"uniform": [0.2, 0.4]}, "seeds": 20, "store_elevation": False}
     store = sweep(tmp_path, **settings).folder.store

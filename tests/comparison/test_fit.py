@@ -72,3 +72,9 @@ def test_smooth_terrain_gets_the_highest_h():
 def test_what_cannot_be_fitted_is_refused_with_its_cause(heights, generator, cause):
     with pytest.raises(ValueError, match=cause):
         tp.fit(heights, generator)
+
+
+def test_infinite_heights_are_voids_to_a_fit():
+    real = tp.generate("fbm", size=300, hurst=0.6)
+    real[100:200:7, 50:90:5] = np.nan
+    assert tp.fit(real.fillna(np.inf), "fbm") == tp.fit(real, "fbm")

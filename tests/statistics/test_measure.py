@@ -133,6 +133,23 @@ def test_any_type_and_layout_gives_the_same_values(tiles, dtype):
     xr.testing.assert_allclose(tp.measure(strided), tp.measure(z), rtol=1e-5)
 
 
+@pytest.mark.parametrize("axes", [(2, 1, 0), (0, 2, 1), (1, 2, 0)])
+def test_large_tiles_in_any_order_in_memory_give_the_same_bits(axes):
+    z = tp.generate("fbm", size=(211, 300), seed=range(3)).values
+    stored = np.ascontiguousarray(z.transpose(axes)).transpose(np.argsort(axes))[:, ::-1]
+    xr.testing.assert_identical(tp.measure(stored), tp.measure(z[:, ::-1].copy()))
+
+
+def test_the_result_is_as_xarray_would_build_it_and_shares_nothing(tiles):
+    found = tp.measure(tiles.assign_coords(name=("seed", list("abc")), run=7))
+    xr.testing.assert_identical(found, xr.Dataset.from_dict(found.to_dict("array")))
+    found.lag.attrs["units"] = found.seed.attrs["units"] = found.slope_mean.attrs["units"] = "?"
+    again = tp.measure(tiles)
+    assert "?" not in [again[name].attrs.get("units") for name in ("lag", "seed", "slope_mean")]
+    with pytest.raises(ValueError, match="lag is a label of the result"):
+        tp.measure(tiles.rename(seed="lag"))
+
+
 def test_infinite_heights_are_voids(tiles):
     z = tiles[0, 1]
     xr.testing.assert_identical(tp.measure(z.fillna(-np.inf), "all"), tp.measure(z, "all"))

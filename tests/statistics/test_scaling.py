@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import scipy.fft
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
@@ -67,6 +68,22 @@ def test_errors_of_local_h_match_its_scatter(generator, size):
     found = tp.scaling(tp.generate(generator, size=size, hurst=0.5, seed=range(60)))
     ratio = found.apparent_hurst.std("seed") / found.local_error.median("seed")
     assert ((ratio > 0.65) & (ratio < 1.4)).all()
+
+
+def test_a_tile_is_analysed_the_same_in_any_batch():
+    clean = tp.generate("fbm", size=65, hurst=[0.2, 0.5, 0.9], seed=range(2)).values
+    tiles = [damage(z)[:64, :64] for z in clean.reshape(6, 65, 65) for damage in DAMAGE.values()]
+    tiles += [
+        clean[0, 0, :64, :64],
+        0 * tiles[0],
+        np.where(np.eye(64, k=9).cumsum(1), tiles[0], np.nan),
+    ]
+    tiles[3][20:], tiles[3][:, 20:] = np.nan, np.nan
+    together = tp.scaling(np.array(tiles))
+    assert together.sensor_blur.any()
+    assert together.sensor_noise.any()
+    for index, tile in enumerate(tiles):
+        xr.testing.assert_identical(tp.scaling(tile), together.isel(dim_0=index))
 
 
 def test_long_lags_are_not_misled_by_the_creases_of_subdivision():

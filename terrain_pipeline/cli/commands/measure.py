@@ -41,8 +41,8 @@ def measure(
     A dataset gets the mean of each statistic by generator and H, or by source.
     """
     import terrain_pipeline as tp
-    from terrain_pipeline.cli.measuring import Request, measure_stack, measure_surface
-    from terrain_pipeline.export.selection import open_store
+    from terrain_pipeline.cli.measuring import Request, measure_surface
+    from terrain_pipeline.cli.measuring_tiles import measure_stack, open_tiles
 
     request = Request(
         split_list(statistics),
@@ -52,7 +52,7 @@ def measure(
         keep_flats,
         as_json,
     )
-    dataset = open_store(sources[0]) if len(sources) == 1 else None
+    dataset = open_tiles(sources[0], "layer" in reading) if len(sources) == 1 else None
     if dataset is None:
         measure_surface(tp.read_dem(sources, **reading), request)
     elif reading:

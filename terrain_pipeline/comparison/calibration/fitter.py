@@ -20,7 +20,6 @@ from terrain_pipeline.comparison.calibration.tuning import WINDOWS_A_SIDE, tune
 from terrain_pipeline.comparison.ground import Ground
 from terrain_pipeline.comparison.matching import Parameters
 from terrain_pipeline.comparison.rounding import height_step, roughness
-from terrain_pipeline.comparison.scales import PowerLaw
 from terrain_pipeline.comparison.windows import Windows, sample_windows
 from terrain_pipeline.generators.base import Heights
 from terrain_pipeline.generators.landforms.points import RISE
@@ -36,13 +35,11 @@ _FEWEST_EXAMPLES = 1500
 _WINDOW_SIDES, _FEWEST_WINDOWS, _MOST_WINDOWS = (64, 32), 12, 300
 
 
-def by_calibration(
-    ground: Ground, law: PowerLaw, name: str, options: Mapping[str, Any]
-) -> Parameters:
-    """For `landscape`, which is fitted at every scale, and so has no use for `law`."""
+def by_calibration(ground: Ground, options: Mapping[str, Any]) -> Parameters:
+    """For `landscape`, which is fitted at every scale."""
     if options:
         raise ValueError(
-            f"a fit sets all the options of {name}: leave out {', '.join(options)}, "
+            f"a fit sets all the options of landscape: leave out {', '.join(options)}, "
             "and change the result afterwards"
         )
     windows, independent = _windows(ground.elevation)

@@ -13,7 +13,7 @@ from scipy.optimize import lsq_linear
 
 from terrain_pipeline.comparison.features import FEATURES
 from terrain_pipeline.comparison.pair import Side
-from terrain_pipeline.comparison.windows import Windows
+from terrain_pipeline.comparison.windows import Windows, cut_windows
 from terrain_pipeline.generators.base import Heights
 from terrain_pipeline.statistics.family import Floats
 from terrain_pipeline.threads import spread
@@ -74,7 +74,7 @@ class _Gauge:
     def gaps(self, tiles: Heights) -> Floats:
         """For each tile, how far its windows' middle and spread are from the real ones."""
         side, count = self.real.windows.side, WINDOWS_A_SIDE
-        cut = tiles.reshape(-1, count, side, count, side).swapaxes(2, 3).reshape(-1, side, side)
+        cut = cut_windows(tiles, side)
         spacing = np.broadcast_to(self.real.windows.usual_spacing, (len(cut), 2))
         windows = Windows(cut, spacing, np.arange(len(cut))).with_voids_of(self.real.windows)
         scores = (self._scores(Side(windows)) - self._mean).reshape(len(tiles), count**2, -1)

@@ -6,13 +6,7 @@ import numpy as np
 
 from terrain_pipeline.statistics.aliasing import aliased_spectrum
 from terrain_pipeline.statistics.differences import squared_differences
-from terrain_pipeline.statistics.family import (
-    Floats,
-    Grid,
-    Integers,
-    Piece,
-    Summary,
-)
+from terrain_pipeline.statistics.family import PIECE_SIDE, Floats, Grid, Integers, Piece, Summary
 from terrain_pipeline.statistics.pieces import Cut, cuts
 
 # 1, 2, 3, 4, 6, 8, 12, ...
@@ -44,7 +38,7 @@ def _sample(piece: Piece) -> Floats:
         (_PHASE - piece.left) % _STRIDE,
     )
     z = piece.heights[:, top : piece.rows : _STRIDE, left : piece.columns : _STRIDE]
-    largest = cuts(piece.grid, OVERVIEW.side)[-1]
+    largest = cuts(piece.grid, PIECE_SIDE)[-1]
     out = np.full((len(z), 3, largest.rows // _STRIDE + 1, largest.columns // _STRIDE + 1), np.nan)
     used = out[..., : z.shape[1], : z.shape[2]]
     first = np.array([piece.top + top, piece.left + left]) // _STRIDE

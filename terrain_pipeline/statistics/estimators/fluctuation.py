@@ -9,7 +9,7 @@ import numpy as np
 from terrain_pipeline.kernels import kernel
 from terrain_pipeline.statistics.differences import FINE, is_rough
 from terrain_pipeline.statistics.elevation import MOMENTS
-from terrain_pipeline.statistics.estimator import Estimator
+from terrain_pipeline.statistics.estimators.estimator import Estimator
 from terrain_pipeline.statistics.family import Floats, Grid, Heights, Piece, Summary
 from terrain_pipeline.statistics.regression import exponent
 from terrain_pipeline.statistics.sums import add

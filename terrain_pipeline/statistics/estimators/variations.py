@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from terrain_pipeline.statistics.differences import squared_differences
-from terrain_pipeline.statistics.estimator import Estimator
+from terrain_pipeline.statistics.estimators.estimator import Estimator
 from terrain_pipeline.statistics.family import Floats, Grid, Piece, Summary
 from terrain_pipeline.statistics.regression import exponent
 from terrain_pipeline.statistics.transects import (

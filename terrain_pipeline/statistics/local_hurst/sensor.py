@@ -81,7 +81,7 @@ class _Measured(NamedTuple):
     straight: Floats
 
     def only(self, chosen: Flags) -> "_Measured":
-        return self._make(each[chosen] for each in self)
+        return _Measured._make(each[chosen] for each in self)
 
 
 def find_sensors(lags: Integers, values: Floats, covariance: Floats, ndim: int) -> Sensors:

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.special import chdtri
 
 from terrain_pipeline.statistics.family import Flags, Floats, Integers
+from terrain_pipeline.statistics.local_hurst.sensor import Sensors
 from terrain_pipeline.statistics.regression import within
-from terrain_pipeline.statistics.sensor import Sensors
 
 TOLERANCE = 0.1
 """How well local H must be known, and how near it must stay to the H of its range."""

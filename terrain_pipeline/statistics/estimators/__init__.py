@@ -1,0 +1,1 @@
+"""The field's named estimators of fractal dimension, for `fractal_dimension`."""

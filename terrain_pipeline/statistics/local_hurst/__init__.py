@@ -1,0 +1,1 @@
+"""H against scale: the parts of `scaling`."""
