@@ -1,17 +1,21 @@
-"""``terrain compare`` on a whole one-arc-second tile, and the memory for a very large raster."""
+"""Comparing and fitting: growth, a whole one-arc-second tile, and a very large raster's memory."""
 
 import sys
+import time
 from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import rasterio
 from rasterio.transform import Affine
 from rasterio.windows import Window
+from threadpoolctl import threadpool_limits
 
 import terrain_pipeline as tp
 from benchmarks.processes import cost, program, scratch
-from benchmarks.timing import Row
+from benchmarks.timing import Row, race
 
 TERRAIN = program("terrain")
 READ = "import rasterio, sys; rasterio.open(sys.argv[1]).read(1)"
@@ -31,7 +35,23 @@ def write_tile(path: Path, side: int) -> Path:
     return path
 
 
+def _growth() -> Iterator[Row]:
+    """Ten times the pixels, twice over, on one core."""
+    sides = (405, 1280, 4050)
+    pairs = [tp.generate("fbm", size=side, seed=range(2)) for side in sides]
+    jobs = {
+        "tp.compare": [partial(tp.compare, *pair) for pair in pairs],
+        "tp.fit of fbm": [partial(tp.fit, pair[0], "fbm") for pair in pairs],
+    }
+    for name, each in jobs.items():
+        with threadpool_limits(1):
+            times = race(*each, repeats=3, clock=time.process_time)
+        for (small, theirs), (large, ours) in pairwise(zip(sides, times, strict=True)):
+            yield Row(f"{name}, {large}²", ours, f"{small}²", theirs, 1 / 12)
+
+
 def rows() -> Iterator[Row]:
+    yield from _growth()
     with scratch() as folder:
         for side, target in ((1201, None), (3601, 1 / 20)):
             tile = write_tile(folder / f"{side}.tif", side)

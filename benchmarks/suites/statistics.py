@@ -1,5 +1,6 @@
-"""Statistics on one core, through `tp.measure`."""
+"""Statistics on one core, through `tp.measure` and `tp.scaling`."""
 
+import time
 from collections.abc import Iterator
 from functools import partial
 
@@ -8,16 +9,19 @@ from threadpoolctl import threadpool_limits
 
 import terrain_pipeline as tp
 from benchmarks.baselines import numpy_hurst, stock_sweep
+from benchmarks.baselines.fastscape import RESOLVERS
+from benchmarks.baselines.fastscape_drainage import router
 from benchmarks.timing import Row, race
 
 JOBS = {"64 tiles of 257": (257, 64), "512 tiles of 65": (65, 512), "one tile of 4097": (4097, 1)}
+DRAINAGE = ["depression_share", "concavity", "hack_exponent", "drainage_density"]
 
 
 def each_hurst(tiles: np.ndarray) -> list[float]:
     return [numpy_hurst.hurst_estimate(tile) for tile in tiles]
 
 
-def rows() -> Iterator[Row]:
+def _standard() -> Iterator[Row]:
     # A pool of BLAS threads that is pinned to one core would slow the baselines unfairly.
     with threadpool_limits(1):
         for job, (size, count) in JOBS.items():
@@ -32,3 +36,49 @@ def rows() -> Iterator[Row]:
                 stock = partial(stock_sweep.measure_block, tiles.values[None])
                 ours, theirs = race(partial(tp.measure, tiles), stock, repeats=3)
                 yield Row(f"standard statistics, {job}", ours, "stock_sweep.py", theirs, 3)
+
+
+def _layouts() -> Iterator[Row]:
+    """The same heights, as other programs leave them in memory."""
+    z = tp.generate("fbm", size=(200, 300), seed=range(16)).values.round()
+    forms = {
+        "float64": z.astype(np.float64),
+        "Fortran order": np.asfortranarray(z),
+        "x before y": z.mT.copy().mT,
+        "int16": z.astype(np.int16),
+        "every second column": z.repeat(2, axis=-1)[..., ::2],
+    }
+    usual, *others = race(*(partial(tp.measure, each) for each in (z, *forms.values())))
+    for form, ours in zip(forms, others, strict=True):
+        yield Row(f"standard statistics, 16 of 200 x 300, {form}", ours, "float32", usual)
+
+
+def _scaling() -> Iterator[Row]:
+    jobs = {
+        "256 tiles of 64": tp.generate("fbm", size=64, seed=range(256)),
+        "sample:jacksboro": tp.read_dem("sample:jacksboro"),
+    }
+    for job, z in jobs.items():
+        ours, theirs = race(partial(tp.scaling, z), partial(tp.measure, z))
+        yield Row(f"tp.scaling, {job}", ours, "the standard statistics", theirs)
+
+
+def _drainage() -> Iterator[Row]:
+    def job(size: int, count: int) -> partial[object]:
+        return partial(tp.measure, tp.generate("fbm", size=size, seed=range(count)), DRAINAGE)
+
+    for size, count in ((64, 128), (257, 8), (1025, 1)):
+        measure = job(size, count)
+        peers = (router(measure.args[0].values, 30.0, resolver) for resolver in RESOLVERS)
+        ours, *theirs = race(measure, *peers, repeats=3)
+        name = f"drainage and depressions, {count} x {size}²"
+        yield Row(name, ours, "fastscapelib at its best", min(theirs), 2)
+    for large, small in (((64, 1280), (64, 128)), ((2560, 1), (810, 1))):
+        ours, theirs = race(job(*large), job(*small), repeats=3, clock=time.process_time)
+        names = (f"{count:,} x {size}²" for size, count in (large, small))
+        yield Row(f"drainage and depressions, {next(names)}", ours, next(names), theirs, 1 / 12)
+
+
+def rows() -> Iterator[Row]:
+    for part in (_standard, _layouts, _scaling, _drainage):
+        yield from part()

@@ -42,7 +42,7 @@ def _describe(grid: Grid) -> dict[str, Statistic]:
 
 
 def _classes(piece: Piece) -> Floats:
-    tiles, spacing = piece.owned, (piece.grid.dy, piece.grid.dx)
+    tiles, spacing = piece.heights[:, : piece.rows, : piece.columns], (piece.grid.dy, piece.grid.dx)
     out = np.zeros((len(tiles), 5, _CLASSES))
     for tile, sums in zip(tiles, out, strict=True):
         z = tile.astype(np.float64)

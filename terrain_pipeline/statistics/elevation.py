@@ -16,6 +16,8 @@ from terrain_pipeline.statistics.family import (
 from terrain_pipeline.statistics.sums import add, add_square, any_height
 
 COUNT, MEAN, VARIANCE, LOWEST, HIGHEST, EPSILON = range(6)
+# Extremes are kept for this many columns, since a running minimum does not vectorise.
+_FEW_LANES, _MANY_LANES = 128, 512
 # The square of a smaller difference, in metres, is lost in float32.
 _UNDERFLOW = 1e-18
 
@@ -30,13 +32,10 @@ def _describe(grid: Grid) -> dict[str, Statistic]:
 
 
 def _moments(piece: Piece) -> Floats:
-    tiles, owned = piece.heights, piece.owned
+    tiles, rows, columns = piece.lines
     out = np.full((len(tiles), 6), np.finfo(tiles.dtype).eps, np.float64)
-    _summarise(out, *piece.lines)
-    out[:, LOWEST], out[:, HIGHEST] = np.fmin.reduce(owned, (1, 2)), np.fmax.reduce(owned, (1, 2))
-    for t in np.flatnonzero(np.isinf(out[:, LOWEST : HIGHEST + 1]).any(axis=1)):
-        finite = owned[t][np.isfinite(owned[t])]
-        out[t, [LOWEST, HIGHEST]] = (finite.min(), finite.max()) if finite.size else np.nan
+    lanes = _MANY_LANES if rows * columns > _MANY_LANES * 16 else _FEW_LANES
+    _summarise(out, tiles, rows, columns, *np.empty((2, lanes), tiles.dtype))
     return out
 
 
@@ -71,15 +70,29 @@ FAMILY = Family(_describe, (MOMENTS,), _finish)
 
 
 @kernel
-def _summarise(out: Floats, tiles: Heights, rows: int, columns: int) -> None:
+def _summarise(
+    out: Floats, tiles: Heights, rows: int, columns: int, low: Heights, high: Heights
+) -> None:
+    infinity = tiles.dtype.type(np.inf)
     for t in range(len(tiles)):
         origin, count, total, squares = any_height(tiles[t], rows, columns), 0, 0.0, 0.0
+        for k in range(len(low)):
+            low[k], high[k] = origin, origin
         for i in range(rows):
-            z = tiles[t, i]
-            for k in range(columns):
-                valid = abs(z[k]) < np.inf
-                d = z[k] - origin if valid else 0.0
-                count, total, squares = count + valid, add(total, d), add_square(squares, d)
+            for start in range(0, columns, len(low)):
+                run = tiles[t, i, start : min(start + len(low), columns)]
+                for k in range(len(run)):
+                    valid = abs(run[k]) < infinity
+                    d = run[k] - origin if valid else 0.0
+                    count, total, squares = count + valid, add(total, d), add_square(squares, d)
+                for k in range(len(run)):
+                    value = run[k]
+                    low[k] = value if (value < low[k]) & (value > -infinity) else low[k]
+                    high[k] = value if (value > high[k]) & (value < infinity) else high[k]
+        lowest, highest = low[0], high[0]
+        for k in range(len(low)):
+            lowest, highest = min(lowest, low[k]), max(highest, high[k])
         mean = total / count
         out[t, COUNT], out[t, MEAN] = count, origin + mean
+        out[t, LOWEST], out[t, HIGHEST] = lowest, highest
         out[t, VARIANCE] = abs(squares / count - mean * mean)

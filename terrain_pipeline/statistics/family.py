@@ -104,10 +104,6 @@ class Piece:
     grid: Grid
 
     @property
-    def owned(self) -> Heights:
-        return self.heights[:, : self.rows, : self.columns]
-
-    @property
     def lines(self) -> tuple[Heights, int, int]:
         """The heights, and the rows and columns that it owns, as one long row if it can be."""
         count, height, width = self.heights.shape
