@@ -19,7 +19,14 @@ Heights = NDArray[np.float32]
 _TASK_PIXELS = 2**20
 _MIN_BAND_ROWS = 128
 # Asking the system for its free memory takes longer than making a small tile.
-SURELY_FITS = 2**27
+_SURELY_FITS = 2**27
+
+
+def memory_short_of(needed: int) -> int | None:
+    """The bytes that are free, if they are fewer than `needed`."""
+    if needed > _SURELY_FITS and needed > (free := int(psutil.virtual_memory().available)):
+        return free
+    return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,9 +80,18 @@ class Generator(Model):
         size = " x ".join(map(str, geometry.size))
         return ValueError(f"size {size} does not fit {option} on {self.name}: use {sizes}")
 
+    def require_aspect(self, geometry: Geometry, most: int) -> None:
+        """Raise a `ValueError` unless dy and dx are within that factor."""
+        dy, dx = geometry.spacing
+        if max(dy, dx) > most * min(dy, dx):
+            raise ValueError(
+                f"spacing: cells of {dy:g} x {dx:g} m are too narrow for {self.name}: "
+                f"keep dy and dx within a factor of {most}"
+            )
+
     def require_memory(self, geometry: Geometry, needed: int, way_out: str) -> None:
         """Raise a `ValueError` unless so many bytes are free."""
-        if needed > SURELY_FITS and needed > (free := psutil.virtual_memory().available):
+        if (free := memory_short_of(needed)) is not None:
             size = " x ".join(f"{side:,}" for side in geometry.size)
             raise ValueError(
                 f"size {size} on {self.name} needs {needed / 1e9:,.1f} GB of working memory, "

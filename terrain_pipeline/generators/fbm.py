@@ -18,12 +18,12 @@ from terrain_pipeline.generators.portable import Floats, exp2, log2, power
 from terrain_pipeline.generators.refinement import refine
 from terrain_pipeline.generators.surface import Surface
 from terrain_pipeline.generators.unfinished import fill_lattice
-from terrain_pipeline.generators.vectors import LANES
+from terrain_pipeline.generators.vectors import padded
 from terrain_pipeline.kernels import kernel
 from terrain_pipeline.validation import Integer
 
-MAX_ASPECT = 1024
-MAX_CONTROL_ASPECT = 16
+_MAX_ASPECT = 1024
+_MAX_CONTROL_ASPECT = 16
 
 # The coarsest lattice is only roughly fractional. Two levels on, that no longer shows.
 _LEVELS_ABOVE = 2
@@ -54,27 +54,23 @@ class Fbm(Surface):
     points NaN."""
 
     def check(self, geometry: Geometry) -> None:
-        dy, dx = geometry.spacing
-        if max(dy, dx) > MAX_ASPECT * min(dy, dx):
-            raise ValueError(
-                f"spacing: cells of {dy:g} x {dx:g} m are too narrow for {self.name}: "
-                f"keep dy and dx within a factor of {MAX_ASPECT}"
-            )
+        self.require_aspect(geometry, _MAX_ASPECT)
         if self.control_points is None:
             return
+        dy, dx = geometry.spacing
         rows, columns = len(self.control_points), len(self.control_points[0])
         down, across = self._strides(geometry)
         fitting = ((rows - 1) * down + 1, (columns - 1) * across + 1)
         if fitting != geometry.size:
-            raise ValueError(
-                f"size {geometry.size[0]} x {geometry.size[1]} does not fit {rows} x {columns} "
-                f"control_points on {self.name}, which must fall a power of two apart: "
-                f"use {fitting[0]} x {fitting[1]}"
+            raise self.misfit(
+                geometry,
+                f"{rows} x {columns} control_points",
+                f"{fitting[0]} x {fitting[1]}, so that they fall a power of two apart",
             )
-        if max(down * dy, across * dx) > MAX_CONTROL_ASPECT * min(down * dy, across * dx):
+        if max(down * dy, across * dx) > _MAX_CONTROL_ASPECT * min(down * dy, across * dx):
             raise ValueError(
                 f"control_points fall {down * dy:g} m apart in y and {across * dx:g} m in x: give "
-                f"a grid or a size that keeps these within a factor of {MAX_CONTROL_ASPECT}"
+                f"a grid or a size that keeps these within a factor of {_MAX_CONTROL_ASPECT}"
             )
 
     def fill(self, out: Heights, batch: Batch, origin: tuple[int, int]) -> None:
@@ -130,7 +126,7 @@ def _coarsest(tiles: Batch, way: Ladder) -> Heights:
     (down, across), unit = way.strides[0], tiles.geometry.relief_cells()
     cell = down * tiles.geometry.spacing[0] / tiles.geometry.spacing[1] / unit, across / unit
     rows, columns = (2 * width + 1 for width in way.margin)
-    grids = np.empty((len(tiles), rows, columns + -columns % LANES), float32)
+    grids = np.empty((len(tiles), rows, padded(columns)), float32)
     _tilted_noise(grids, *way.margin, *cell, tiles.hurst, tiles.seed, tiles.relief)
     return grids
 

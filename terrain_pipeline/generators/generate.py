@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import psutil
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from terrain_pipeline.generators.base import SURELY_FITS
+from terrain_pipeline.generators.base import memory_short_of
 from terrain_pipeline.generators.request import parse_request
 
 
@@ -37,7 +36,7 @@ def generate(
     geometry = request.batch.geometry
     # A profile's float64 coordinates outweigh its heights.
     needed = 4 * len(request.batch) * geometry.pixels + 16 * sum(geometry.size)
-    if needed > SURELY_FITS and needed > (free := psutil.virtual_memory().available):
+    if (free := memory_short_of(needed)) is not None:
         way_out = "tp.world gives the same values lazily"
         if not request.generator.windowed:
             way_out = "ask for less at a time, or use tp.world with a generator such as fbm"

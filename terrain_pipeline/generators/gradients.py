@@ -25,9 +25,9 @@ TRIANGLE_SIDE, TRIANGLE_HEIGHT = math.sqrt(2 / 3), math.sqrt(1 / 2)
 _PERLIN_SCALE, _SIMPLEX_SCALE = math.sqrt(2), 99.204
 _COS, _SIN = math.sqrt(2 + math.sqrt(2)) / 2, math.sqrt(2 - math.sqrt(2)) / 2
 
-# A block of pixels stays in the fastest cache while the octaves are added to it. The rows of every
-# table are `_PITCH` apart, a constant, which leaves the compiler little to work out for each row.
-_ROWS, _PITCH = 16, 21 * LANES
+# A block of pixels stays in the cache while the octaves are added to it. The rows of every table
+# are `_PITCH` apart, a constant, which leaves the compiler little to work out for each row.
+_ROWS, _PITCH = 32, 21 * LANES
 # A lattice row's terms. A square lattice has two: the noise along the row, and its slope south. A
 # triangular one has these and the room for `_fall`, for the west point and then the east.
 _ALONG, _SOUTH, _ROOM, _EAST, _ODD = (_PITCH * place for place in (0, 1, 2, 3, 6))
@@ -102,12 +102,12 @@ def _locate(
     x: float,
     across: float,
     period: int,
-    stagger: float,
+    odd: int,
 ) -> None:
     """Find the lattice points west and east of each column from `x` on, and how far between."""
     count = np.floor(period * across + 0.5)
     for j in range(columns):
-        position = _position(x + j, across, period) + stagger
+        position = _position(x + j, across, period) + 0.5 * odd
         west = np.floor(position)
         points[j] = int64(west)
         points[j + _PITCH] = 0 if west + 1 == count else int64(west) + 1
@@ -214,9 +214,12 @@ def _sum(
     fractions: Heights,
     terms: Heights,
 ) -> None:
-    """`points`, `fractions` and `terms` are of each octave's even and odd lattice row."""
+    """`points`, `fractions` and `terms` are of each octave's even and odd lattice row.
+
+    Squares are not staggered, so all their rows share the first two.
+    """
     hurst, seed, relief = tiles
-    scale, stagger = (_PERLIN_SCALE, 0.0) if triangles is None else (_SIMPLEX_SCALE, 0.5)
+    scale, kinds = (_PERLIN_SCALE, 1) if triangles is None else (_SIMPLEX_SCALE, 2)
     strips = -(-out.shape[2] // _PITCH)
     columns = -(-out.shape[2] // (strips * LANES)) * LANES
     for t in range(out.shape[0]):
@@ -229,16 +232,8 @@ def _sum(
                 octave.top = origin[0] + np.floor(uint32(key) * 2.0**-32 / down)
                 x = origin[1] + left + np.floor((key >> uint64(32)) * 2.0**-32 / across)
                 octave.held = -2
-                for odd in range(2):
-                    _locate(
-                        points[k, odd],
-                        fractions[k, odd],
-                        columns,
-                        x,
-                        across,
-                        periods[1],
-                        odd * stagger,
-                    )
+                for odd in range(kinds):
+                    _locate(points[k, odd], fractions[k, odd], columns, x, across, periods[1], odd)
 
             for top in range(0, out.shape[1], _ROWS):
                 rows = min(_ROWS, out.shape[1] - top)
@@ -259,8 +254,8 @@ def _sum(
                                 _lattice_row(
                                     terms[k, odd * _ODD :],
                                     key,
-                                    points[k, odd],
-                                    fractions[k, odd],
+                                    points[k, odd % kinds],
+                                    fractions[k, odd % kinds],
                                     columns,
                                     triangles,
                                 )

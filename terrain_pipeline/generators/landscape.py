@@ -27,7 +27,7 @@ Preset = Literal["pyrenees", "alps", "white_mountains", "german_plain", "sloveni
 PRESETS: tuple[str, ...] = get_args(Preset)
 MAX_EXTENT = 32
 _WORKING_BYTES = 120  # for each point of the finest lattice
-_MAX_STRETCH = 16
+_MAX_ASPECT = 16
 # Cells this nearly like the texture's own are taken as they are, which spares an interpolation.
 _SAME_CELL = 0.02
 
@@ -101,12 +101,8 @@ class Landscape(Surface):
         return super().seconds_per_pixel + 1e-6
 
     def check(self, geometry: Geometry) -> None:
+        self.require_aspect(geometry, _MAX_ASPECT)
         dy, dx = geometry.spacing
-        if max(dy, dx) > _MAX_STRETCH * min(dy, dx):
-            raise ValueError(
-                f"spacing: cells of {dy:g} x {dx:g} m are too narrow for {self.name}: "
-                f"keep dy and dx within a factor of {_MAX_STRETCH}"
-            )
         if self.scale_break is not None and self.scale_break < min(dy, dx):
             raise ValueError(
                 f"scale_break: {self.scale_break:g} m is less than a cell of {min(dy, dx):g} m: "

@@ -22,8 +22,8 @@ from terrain_pipeline.generators.subdivision import (
     draw_row,
     offset,
 )
-from terrain_pipeline.generators.vectors import LANES
-from terrain_pipeline.kernels import inline, kernel
+from terrain_pipeline.generators.vectors import LANES, padded
+from terrain_pipeline.kernels import in_place, inline
 
 
 def refine(
@@ -59,7 +59,7 @@ def _span(first: int, count: int, depth: int) -> tuple[int, int]:
     return start, ((first + count - 3) >> depth) + 3 - start
 
 
-@kernel
+@in_place
 def _refine(
     out: Heights,
     top: int,
@@ -104,7 +104,7 @@ def _refine(
             east_border = (start.shape[2] - 1) << (level - 1)
             mask = east_border - 1 if wrap else NO_WRAP
             key, r = keys[t, level], ranges[t, level]
-            count = (columns - 1 + LANES - 1) & -LANES
+            count = padded(columns - 1)
             first = column0 + 1
             for i in range(rows - 1):
                 row = row0 + i

@@ -19,7 +19,7 @@ from terrain_pipeline.generators.subdivision import (
     offset,
     plan_offsets,
 )
-from terrain_pipeline.kernels import kernel
+from terrain_pipeline.kernels import in_place
 
 # The midpoints that are drawn at a time, which bounds the room for Gaussian noise.
 _RUN = 256
@@ -54,7 +54,7 @@ class Midpoint1d(Subdivision):
         _profiles(out, corners, keys, ranges, normal, np.empty(out.shape[1] // 2 + 1, float32))
 
 
-@kernel
+@in_place
 def _profiles(
     out: Heights, corners: Heights, keys: Keys, ranges: Heights, normal: Any, coarse: Heights
 ) -> None:

@@ -72,3 +72,8 @@ def cos_turns(turns: Floats) -> Floats:
         series = 1 - series * (angle * angle) / (n * (n + 1))
     cosine: Floats = angle * series
     return cosine
+
+
+def cos_and_sin(degrees: float) -> tuple[float, float]:
+    cos, sin = cos_turns(degrees / 360 - np.array([0, 0.25])).tolist()
+    return cos, sin

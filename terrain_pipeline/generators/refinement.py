@@ -18,7 +18,15 @@ from terrain_pipeline.generators.kriging import INTERVALS
 from terrain_pipeline.generators.ladder import AXIS, END, NEIGHBOURS, TAPS, Integers, Ladder, Pair
 from terrain_pipeline.generators.noise import NO_WRAP, gaussian_rows, level_key, mix
 from terrain_pipeline.generators.portable import Floats, exp2, power
-from terrain_pipeline.generators.vectors import LANES, aligned, interleaved, load, repeated, store
+from terrain_pipeline.generators.vectors import (
+    LANES,
+    aligned,
+    interleaved,
+    load,
+    padded,
+    repeated,
+    store,
+)
 from terrain_pipeline.kernels import in_place, inline
 
 _BLOCK = (272, 1088)  # the largest window made at once, whose levels stay in the cache
@@ -64,11 +72,6 @@ def refine(out: Heights, coarse: Heights, way: Ladder, batch: Batch, origin: Pai
         )
 
 
-@inline
-def _padded(count: int) -> int:
-    return (count + LANES - 1) & -LANES
-
-
 @in_place
 def _plan(windows: Integers, steps: Integers, reaches: Integers) -> int:
     """From the last of `windows`, find that of each step, and first that of the coarse lattice.
@@ -86,7 +89,7 @@ def _plan(windows: Integers, steps: Integers, reaches: Integers) -> int:
             if level and axis == steps[level - 1, AXIS]:
                 first, last = first >> 1, last >> 1
             windows[level, _TOP + axis], windows[level, _ROWS + axis] = first, last - first + 1
-        rows, pitch = windows[level, _ROWS], _padded(windows[level, _COLUMNS])
+        rows, pitch = windows[level, _ROWS], padded(windows[level, _COLUMNS])
         room = max(room, 2 * (rows + 3) * pitch)
     return room
 
@@ -131,7 +134,7 @@ def _block(
             heights = known, zero + y * pitch + x, pitch, neighbours, count
             start, pitch = _draw(white, key, window, reaches[node, level, 1])
             count = _weigh(taps, tabulated, step[TAPS], step[END], axis, pitch, scale)
-            width = _padded(window[_COLUMNS])
+            width = padded(window[_COLUMNS])
             _halve(fine, window[_ROWS], width, axis, heights, (white, start, pitch, taps, count))
             known, fine, pitch = fine, known, width << axis
             zero = -(y << (1 - axis)) * pitch - (x << axis)
@@ -152,7 +155,7 @@ def _draw(white: Heights, key: uint64, window: Integers, reach: Integers) -> Pai
     """Draw noise as far as `reach` around `window`. Return where that starts, and the pitch."""
     y, x, rows, columns = window[_TOP], window[_LEFT], window[_ROWS], window[_COLUMNS]
     # Noise comes in pairs of rows, which start on the world's even rows.
-    first, pitch = (y - reach[0]) >> 1, _padded(columns + 2 * reach[1])
+    first, pitch = (y - reach[0]) >> 1, padded(columns + 2 * reach[1])
     for pair in range(first, (y + rows + reach[0] + 1) >> 1):
         at = 2 * (pair - first) * pitch
         one, two = white[at : at + pitch], white[at + pitch : at + 2 * pitch]

@@ -21,8 +21,8 @@ from terrain_pipeline.generators.subdivision import (
     draw_row,
     offset,
 )
-from terrain_pipeline.generators.vectors import LANES
-from terrain_pipeline.kernels import kernel
+from terrain_pipeline.generators.vectors import LANES, padded
+from terrain_pipeline.kernels import in_place
 
 
 def refine_apart(out: Heights, origin: tuple[int, ...], offsets: Offsets) -> None:
@@ -40,16 +40,16 @@ def refine_apart(out: Heights, origin: tuple[int, ...], offsets: Offsets) -> Non
         depth = passes + 1 - level
         row, column = first[0] >> depth, first[1] >> depth
         rows, columns = (last[0] >> depth) + 1 - row, (last[1] >> depth) + 1 - column
-        padded = -(-columns // LANES) * LANES
+        pitch = padded(columns)
         # The last level holds one row of squares at a time, on its way to `out`.
-        room = len(out), 6 * padded * (rows if depth > 1 else 1) + 2 * LANES
+        room = len(out), 6 * pitch * (rows if depth > 1 else 1) + 2 * LANES
         fine = np.empty(room, float32), np.empty(room, float32)
-        squares = row, column, rows, padded
+        squares = row, column, rows, pitch
         _split(out, origin, *fine, squares, *coarse, parent, level, keys, ranges, normal)
-        coarse, parent = fine, (row, column, 2 * padded)
+        coarse, parent = fine, (row, column, 2 * pitch)
 
 
-@kernel
+@in_place
 def _split(
     out: Heights,
     origin: tuple[int, ...],

@@ -10,15 +10,13 @@ from pydantic import Field
 
 from terrain_pipeline.generators.base import Batch, Generator, Heights
 from terrain_pipeline.generators.geometry import Geometry
-from terrain_pipeline.generators.noise import NO_WRAP, gaussian_rows, level_key, mix, uniform
+from terrain_pipeline.generators.noise import NO_WRAP, Whole, gaussian_rows, level_key, mix, uniform
 from terrain_pipeline.generators.portable import exp2, power
 from terrain_pipeline.generators.unfinished import fill_lattice
-from terrain_pipeline.kernels import inline, kernel
+from terrain_pipeline.kernels import in_place, inline
 from terrain_pipeline.validation import AnyCase, Integer
 
 Keys = NDArray[np.uint64]
-# Kernels cast constants to int64, or numba would compile a callee again for each literal value.
-Index = int | np.int64
 Steps = Annotated[Integer, Field(ge=0)]
 Noise = Annotated[Literal["uniform", "gaussian"], AnyCase]
 
@@ -96,7 +94,7 @@ def grid_width(geometry: Geometry) -> float:
 
 @inline
 def draw_row(
-    normal: Any, key: uint64, row: Index, point: Index, start: Index, mask: Index
+    normal: Any, key: uint64, row: Whole, point: Whole, start: Whole, mask: Whole
 ) -> uint64:
     """The key for one kind of point in a row of squares, from the column `start` on."""
     row_key = mix(key, _POINTS * (row & mask) + point)
@@ -106,7 +104,7 @@ def draw_row(
 
 
 @inline
-def offset(normal: Any, row_key: uint64, point: Index, start: Index, j: int, mask: Index) -> Any:
+def offset(normal: Any, row_key: uint64, point: Whole, start: Whole, j: int, mask: Whole) -> Any:
     """The unit offset of square `j` in a row from `draw_row`."""
     if normal is not None:
         return normal[point, j]
@@ -114,7 +112,7 @@ def offset(normal: Any, row_key: uint64, point: Index, start: Index, j: int, mas
     return uniform(row_key, np.bitwise_and(np.add(int32(start), int32(j)), int32(mask)))
 
 
-@kernel
+@in_place
 def _plan(
     hurst: NDArray[np.float64],
     seed: NDArray[np.int64],

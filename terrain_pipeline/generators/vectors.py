@@ -16,8 +16,16 @@ from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
+from terrain_pipeline.kernels import inline
+
 # The float32 values in the widest register, and in a cache line.
 LANES = 16
+
+
+@inline
+def padded(count: int) -> int:
+    """So many values, rounded up to whole vectors."""
+    return (count + LANES - 1) & -LANES
 
 
 def aligned(*shape: int) -> NDArray[np.float32]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from terrain_pipeline.generators.erosion.options import Erosion
 from terrain_pipeline.generators.erosion.stream_power import Rates, advance
 from terrain_pipeline.generators.noise import subkey
-from terrain_pipeline.generators.portable import cos_turns, power
+from terrain_pipeline.generators.portable import cos_and_sin, power
 
 _REFERENCE_AREA = 1e6
 _MARGIN = 8
@@ -18,7 +18,7 @@ _NOISE_LEVEL = 2**48
 
 def rates(erosion: Erosion, spacing: tuple[float, float]) -> Rates:
     """What one of the option's steps does on cells of that size."""
-    cos, sin = cos_turns(erosion.talus / 360 - np.array([0, 0.25])).tolist()
+    cos, sin = cos_and_sin(erosion.talus)
     return Rates(
         incision=erosion.amount * power(_REFERENCE_AREA, 0.5 - erosion.concavity) / erosion.steps,
         concavity=erosion.concavity,

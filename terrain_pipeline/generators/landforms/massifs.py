@@ -16,7 +16,7 @@ from terrain_pipeline.generators.landforms.cascade import Shape
 from terrain_pipeline.generators.landforms.fields import smooth_noise, softened, warped
 from terrain_pipeline.generators.landforms.weathering import drained, incised
 from terrain_pipeline.generators.noise import subkey
-from terrain_pipeline.generators.portable import Floats, cos_turns, power
+from terrain_pipeline.generators.portable import Floats, cos_and_sin, power
 
 LEVELS = np.linspace(-2.0, 2.0, 9)
 """The heights, in standard deviations, at which `ruggedness` is given."""
@@ -86,7 +86,7 @@ class Massifs(NamedTuple):
 
     def _fractal(self, shape: Shape, key: int) -> Heights:
         """Any stretch is a stretch along the axes and a shear, and `Fbm` takes the first."""
-        cos, sin = cos_turns(self.azimuth / 360 - np.array([0, 0.25])).tolist()
+        cos, sin = cos_and_sin(self.azimuth)
         along, across = 1 / self.anisotropy, self.anisotropy
         xx, xy = along * sin * sin + across * cos * cos, (across - along) * sin * cos
         dx, dy = math.sqrt(xx), self.aspect / math.sqrt(xx)
