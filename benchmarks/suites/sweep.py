@@ -11,6 +11,10 @@ from benchmarks.timing import Row
 
 ROOT = Path(__file__).parents[2]
 HURST = [0.1, 0.3, 0.5, 0.7, 0.9]
+IMPORTS = (
+    "import snakemake.cli, dask.local, zarr, scipy.fft, numba; "
+    "numba.core.registry.cpu_target.target_context.refresh(); import os; os._exit(0)"
+)
 READ = """
 import pathlib, sys
 for path in pathlib.Path(sys.argv[1]).rglob("*.*"):
@@ -55,7 +59,11 @@ def rows() -> Iterator[Row]:
         yield Row(
             f"{job}, peak memory", large.megabytes, "2,000 tiles", small.megabytes, 1 / 1.2, "MB"
         )
-        yield Row("Sweep of 5 tiles (start-up)", start, "stock sweep", their_start)
+        floor = min(cost(sys.executable, "-c", IMPORTS, cwd=folder).seconds for _ in range(3))
+        brief = (
+            f"Sweep of 5 tiles, which is start-up ({start / floor:.1f} x its libraries' imports)"
+        )
+        yield Row(brief, start, "stock sweep", their_start, 2)
 
         store = "results/bench/terrain.zarr"
         read, check = (
@@ -63,6 +71,11 @@ def rows() -> Iterator[Row]:
             for line in ((sys.executable, "-c", READ), (program("terrain"), "verify"))
         )
         yield Row("`terrain verify`, 20,000 tiles", check, "reading the files", read, 1 / 3)
+
+        again = "run", "config.json", "--config"
+        for change, setting in {"again": "seeds=4000", "with 1% more seeds": "seeds=4040"}.items():
+            seconds = cost(program("terrain"), *again, setting, cwd=folder).seconds
+            yield Row(f"{job}, {change}", seconds, "the first time", large.seconds)
 
         tenth, million = (ours(folder, n, size=33, repeats=2) for n in (100_000, 1_000_000))
         files = sum(path.is_file() for path in (folder / "results").rglob("*"))
