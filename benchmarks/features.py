@@ -15,9 +15,14 @@ import xarray as xr
 import terrain_pipeline as tp
 from benchmarks.baselines import plain_files as plain
 from terrain_pipeline.dataset.config import Config
+from terrain_pipeline.dataset.regenerate import regenerate
 from terrain_pipeline.dataset.run import Run
+from terrain_pipeline.dataset.store import Store
+from terrain_pipeline.dataset.verify import verify
 from terrain_pipeline.export.files import write
-from terrain_pipeline.generators.catalogue import GENERATORS, generator_class
+from terrain_pipeline.generators.catalogue import GENERATORS, generator_class, make_generator
+from terrain_pipeline.report.page import write_page
+from terrain_pipeline.report.table import write_table
 from terrain_pipeline.statistics.catalogue import FURTHER, STANDARD, family
 from terrain_pipeline.statistics.dimension import METHODS
 from terrain_pipeline.statistics.family import Grid
@@ -75,6 +80,14 @@ def _on(ndim: int, function: Callable[..., object], *arguments: object) -> Featu
 
 def generators() -> dict[str, Feature]:
     return {name: partial(generating, name) for name in GENERATORS if name not in _ELSEWHERE}
+
+
+def worlds() -> dict[str, Feature]:
+    def computing(name: str, given: Input) -> Job:
+        return lambda: tp.world(name, size=given.size, seed=range(given.tiles)).values
+
+    names = (name for name in GENERATORS if make_generator(name, {}).windowed)
+    return {name: partial(computing, name) for name in names}
 
 
 def statistics() -> dict[str, Feature]:
@@ -154,6 +167,22 @@ def build(folder: Path, size: int | tuple[int, int], seeds: int) -> Path:
             run.build(block)
         run.publish()
     return run.folder.store
+
+
+def datasets(folder: Path) -> dict[str, Feature]:
+    built = cache(lambda given: build(folder, given.size, given.tiles))
+
+    def sweeping(given: Input) -> Job:
+        return discarding(folder, lambda to: build(to, given.size, given.tiles))
+
+    return {
+        "building": sweeping,
+        "verify": lambda given: partial(verify, Store(built(given))),
+        "regenerating": lambda given: partial(regenerate, Store(built(given)), given.tiles),
+        "open_dataset": lambda given: lambda: tp.open_dataset(built(given)).load(),
+        "the CSV": lambda given: partial(write_table, Store(built(given)), folder / "a.csv"),
+        "the report": lambda given: partial(write_page, Store(built(given)), {}, folder / "a.html"),
+    }
 
 
 def loaders(folder: Path) -> dict[str, Feature]:
