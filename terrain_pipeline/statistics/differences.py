@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numpy import int32
 
-from terrain_pipeline.kernels import inline, kernel
+from terrain_pipeline.kernels import kernel
 from terrain_pipeline.statistics.elevation import rounding
 from terrain_pipeline.statistics.family import Flags, Floats, Heights, Integers, Piece, Summary
 from terrain_pipeline.statistics.sums import RUN, Columns, add, add_square, columns_of
@@ -57,7 +57,10 @@ def _sum_squares(
     directions: int,
     column: Columns,
 ) -> None:
-    """Every stencil that fits is counted at the start, and taken off again if it holds a void."""
+    """A lag's directions are summed together as far as all fit, and then each alone.
+
+    Every stencil that fits is counted at the start, and taken off again if it holds a void.
+    """
     height, width = tiles.shape[1], tiles.shape[2]
     zero, infinity = tiles.dtype.type(0), tiles.dtype.type(np.inf)
     for t in range(len(tiles)):
@@ -67,7 +70,7 @@ def _sum_squares(
             for s in range(len(steps)):
                 down, across = steps[s, 0], abs(steps[s, 1])
                 lines, limit = min(rows, height - 2 * down), min(columns, width - 2 * across)
-                if s & (directions - 1) == 0:
+                if s & (directions - 1) == 0:  # a new lag
                     end = min(RUN, (min(rows, height - 2 * across) - 1) * width + limit - run)
                     done = end if whole and end > 0 and limit > 0 else 0
                     if done:
@@ -80,12 +83,8 @@ def _sum_squares(
                 if limit <= 0 or left <= 0:
                     continue
                 centre, step = run + done + down * width + across, down * width + steps[s, 1]
-                a, b, c, at = (
-                    z[centre - step :],
-                    z[centre:],
-                    z[centre + step :],
-                    column[first + done :],
-                )
+                a, b, c = z[centre - step :], z[centre:], z[centre + step :]
+                at = column[first + done :]
                 total, lost = zero, zero
                 for k in range(left):
                     d = (a[k] - b[k]) + (c[k] - b[k])
@@ -97,7 +96,7 @@ def _sum_squares(
                 out[t, s, 1] -= lost
 
 
-@inline
+@kernel
 def _sum_together(
     out: Floats, z: Heights, at: Columns, lag: int, width: int, limit: int, columns: int
 ) -> bool:
@@ -119,6 +118,9 @@ def _sum_together(
             rising = add_square(rising, d if fits else zero)
     if not x + y + falling + rising < np.inf:
         return False
-    for s in range(len(out)):
-        out[s, 0] += (x, y, falling, rising)[s]
+    out[0, 0] += x
+    out[1, 0] += y
+    if len(out) == 4:
+        out[2, 0] += falling
+        out[3, 0] += rising
     return True

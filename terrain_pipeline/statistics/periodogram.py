@@ -87,8 +87,8 @@ def _with_voids(sums: Floats, spectra: NDArray[Any], finite: Flags, piece: Piece
     valid = finite[:, :rows, 1 : 1 + columns] & middle[..., :columns]
     valid &= finite[:, 2 * down : 2 * down + rows, 1 : 1 + columns]
     valid &= middle[..., 1 : 1 + columns] & middle[..., 2 : 2 + columns]
-    window, whole = _whole_pairs(rows, columns, rings.shape, down)
-    share = _pairs(valid * window, rings.shape, down) / whole
+    whole = np.outer(_hann_pairs(rows, height)[: height // 2 + 1], _hann_pairs(columns, width))
+    share = _pairs(valid * np.outer(_hann(rows, 1), _hann(columns, 1)), rings.shape, down) / whole
     kept = share[:, :1, :1]
     gain = np.nan_to_num(kept / np.maximum(share, kept / _MAX_VOID_GAIN))
     covariance = _covariance(spectra, height // 2 + 1, width)
@@ -104,7 +104,7 @@ def _with_voids(sums: Floats, spectra: NDArray[Any], finite: Flags, piece: Piece
 
 
 def _covariance(spectra: NDArray[Any], rows: int, width: int) -> Heights:
-    """The sums of products at the lags of 0 to `rows` south. Those to the north mirror them."""
+    """The sums of products at the first `rows` lags to the south. The northern mirror them."""
     power = np.square(spectra.real) + np.square(spectra.imag)
     return np.asarray(scipy.fft.irfft(scipy.fft.ihfft(power, axis=-2)[..., :rows, :], width))
 
@@ -114,15 +114,14 @@ def _pairs(weights: Heights, shape: tuple[int, int], down: int) -> Heights:
     height, width = shape
     spectra = scipy.fft.rfft2(weights, ((1 + down) * height, 2 * width))
     sums = _covariance(spectra, height // 2 + 1, 2 * width)
+    if width % 2 == 0:  # folding makes half the width east the same lag as half the width west
+        sums[..., -width // 2] = (sums[..., width // 2] + sums[..., -width // 2]) / 2
     return np.delete(sums, slice((width + 1) // 2, (width + 1) // 2 + width), axis=-1)
 
 
-@lru_cache(maxsize=2)
-def _whole_pairs(
-    rows: int, columns: int, shape: tuple[int, int], down: int
-) -> tuple[Heights, Heights]:
-    window = np.outer(_hann(rows, 1), _hann(columns, 1))
-    return window, _pairs(window, shape, down)
+@lru_cache(maxsize=16)
+def _hann_pairs(points: int, period: int) -> Heights:
+    return np.asarray(_pairs(_hann(points, 1)[None], (1, period), 0)[0])
 
 
 RING_POWER = Summary(_ring_power, halo=2)
@@ -168,9 +167,8 @@ def _fold(
                 for j in range(min(width, len(south) - 1)):
                     here, w = row[j + 1], window[j] * tall
                     across = (row[j] - here) + (row[j + 2] - here)
-                    laplacian = np.float32(
-                        across + weight * ((north[j] - here) + (south[j] - here))
-                    )
+                    along = (north[j] - here) + (south[j] - here)
+                    laplacian = np.float32(across + weight * along)
                     valid = abs(laplacian) < infinity
                     line[j] += laplacian * w if valid else zero
                     found |= not valid

@@ -88,6 +88,14 @@ def test_a_coast_leaves_the_spectrum_of_the_land():
     np.testing.assert_allclose(land[-5:], whole[-5:], rtol=0.1)
 
 
+@pytest.mark.parametrize("shape", [(34, 34), (31, 51)])
+def test_a_mirror_image_with_voids_has_the_same_spectrum(shape):
+    z = rough(*shape, 0, voids=0.02)
+    power = tp.measure(np.array([z, z[::-1], z[:, ::-1]]), "power_spectrum").power_spectrum.values
+    assert np.isfinite(power).any()
+    np.testing.assert_allclose(power[1:], power[[0, 0]], rtol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("matrix", "ratio", "direction"),
     [
