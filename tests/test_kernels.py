@@ -2,12 +2,14 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import terrain_pipeline as tp
+from terrain_pipeline import kernels
 
 # Runs the command from the copy in the working folder, and prints how often numba compiled.
 COUNTING = """
@@ -59,3 +61,36 @@ def test_generate_works_with_nowhere_to_keep_compiled_code(install):
     make_read_only(install)
     install.with_name("home").touch()
     assert compilations(install, seed=1) > 0
+
+
+KERNEL = """
+from terrain_pipeline.kernels import kernel
+@kernel
+def inner():
+    return {}
+"""
+INTRINSIC = """
+from numba import extending, types
+@extending.intrinsic
+def inner(_):
+    return types.int64(), lambda context, *rest: context.get_constant(types.int64, {})
+"""
+OUTER = """
+from inner import inner
+from terrain_pipeline.kernels import kernel
+@kernel
+def outer():
+    return inner()
+"""
+
+
+@pytest.mark.parametrize("source", [KERNEL, INTRINSIC], ids=["kernel", "intrinsic"])
+def test_a_kernel_is_compiled_again_when_one_that_it_imports_changes(source, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "outer.py").write_text(OUTER)
+    for value in (1, 22):
+        (tmp_path / "inner.py").write_text(source.format(value))
+        kernels._imported_digest.cache_clear()
+        found = import_module("outer").outer()
+        del sys.modules["outer"], sys.modules["inner"]
+        assert found == value

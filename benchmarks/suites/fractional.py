@@ -25,10 +25,8 @@ def _theirs(sampler: Sampler, count: int) -> Callable[[], object]:
 
 def _surfaces(size: int, count: int) -> Iterator[Row]:
     job = f"{count} x {size}²"
-    drawn = xr.DataArray(np.random.default_rng(0).uniform(0.05, 0.95, count), dims="seed")
-    fbm, varied, spectral, exact, folded, embedded = race(
+    fbm, spectral, exact, folded, embedded = race(
         _ours("fbm", size, count),
-        _ours("fbm", size, count, drawn),
         _ours("spectral", size, count),
         _ours("fbm_exact", size, count),
         _theirs(folded_synthesis(size, HURST), count),
@@ -37,10 +35,21 @@ def _surfaces(size: int, count: int) -> Iterator[Row]:
     )
     yield Row(f"fbm, {job}", fbm, "Stein in NumPy", embedded, 10 if size > 64 else 2)
     yield Row(f"fbm, {job}", fbm, "folded synthesis in SciPy", folded, 2)
-    if size == 257:
-        yield Row(f"fbm, {job}, an H for each", varied, "fbm at one H", fbm, 1 / 2)
     yield Row(f"spectral, {job}", spectral, "folded synthesis in SciPy", folded, 2)
     yield Row(f"fbm_exact, {job}", exact, "Stein in NumPy", embedded, 2)
+
+
+def _small(size: int, count: int) -> Row:
+    ours, theirs = race(_ours("fbm", size, count), _theirs(folded_synthesis(size, HURST), count))
+    return Row(f"fbm, {count} x {size}²", ours, "folded synthesis in SciPy", theirs, 2)
+
+
+def _varied(name: str, size: int, target: float | None = None) -> Row:
+    """There are more values of H than tables are kept, so the FFT's generators make one a tile."""
+    drawn = xr.DataArray(np.random.default_rng(0).uniform(0.05, 0.95, 64), dims="seed")
+    varied, same = race(_ours(name, size, 64, drawn), _ours(name, size, 64), repeats=3)
+    job = f"{name}, 64 x {size:,}{'²' * (name != 'fbm_1d')}, an H for each"
+    return Row(job, varied, f"{name} at one H", same, target)
 
 
 def _profiles(size: int, count: int) -> Row:
@@ -57,6 +66,11 @@ def _all_cores(name: str, size: int) -> Row:
 def rows() -> Iterator[Row]:
     for size, count in ((64, 512), (257, 64), (2049, 1)):
         yield from _surfaces(size, count)
+    for size, count in ((33, 1024), (65, 512), (128, 128)):
+        yield _small(size, count)
+    yield _varied("fbm", 257, 1 / 2)
+    for name, size in (("spectral", 257), ("fbm_exact", 257), ("fbm_1d", 257**2)):
+        yield _varied(name, size)
     yield _profiles(1025, 1024)
     yield _profiles(2**20 + 1, 1)
     for name in ("spectral", "fbm_exact"):

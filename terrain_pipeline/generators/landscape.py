@@ -57,7 +57,7 @@ class Landscape(Surface):
     """
 
     name = "landscape"
-    version = 1
+    version = 2
     closed_range = False
 
     preset: Annotated[Preset, AnyCase] = "pyrenees"

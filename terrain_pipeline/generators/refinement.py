@@ -4,7 +4,7 @@ A new point is the kriged estimate from its neighbours, plus noise that is corre
 errors of such estimates are. Points never change once set.
 
 A level holds only the points that the window depends on at its H, as one flat array, so a stencil
-is a few offsets into it. Rows are padded to whole vectors, which never reaches the window.
+is a few offsets into it. Rows are padded to whole vectors, and what the padding holds is unused.
 """
 
 from itertools import pairwise, product

@@ -10,7 +10,7 @@ from terrain_pipeline.generators.landforms.drawing import draw
 from terrain_pipeline.generators.landforms.fields import blurred, doubled, smooth_noise
 from terrain_pipeline.generators.landforms.network import STYLE_LIMIT, STYLES
 from terrain_pipeline.generators.landforms.surroundings import CENTRES, SIDES, survey
-from terrain_pipeline.generators.landforms.texture import Octave, Texture
+from terrain_pipeline.generators.landforms.texture import Texture
 from terrain_pipeline.generators.landforms.weathering import drained, incised
 from terrain_pipeline.generators.noise import subkey
 
@@ -19,6 +19,8 @@ Shape = tuple[int, int]
 # Each lattice loses this many points along each edge, where a step starts with no history.
 _MARGIN = 10
 _STYLE_RADIUS = 2
+# The steepest bank of a breach, in reliefs over one scale break.
+_BANK = 0.5
 
 
 def cascade(
@@ -34,7 +36,7 @@ def cascade(
     for octave in reversed(range(finest, len(texture.octaves))):
         octave_key = subkey(key, octave)
         z = _subdivided(z, np.array(styles[:-1]), texture, octave, octave_key)
-        z = _weathered(z, doubled(styles[-1]), texture.octaves[octave], texture.aspect, octave_key)
+        z = _weathered(z, doubled(styles[-1]), texture, octave, octave_key)
         rows, columns = shapes.pop()
         kept = np.s_[_MARGIN : _MARGIN + rows, _MARGIN : _MARGIN + columns]
         z = z[kept]
@@ -57,7 +59,8 @@ def _subdivided(
     return z
 
 
-def _weathered(z: Heights, lean: Heights, own: Octave, aspect: float, key: int) -> Heights:
+def _weathered(z: Heights, lean: Heights, texture: Texture, octave: int, key: int) -> Heights:
+    own, aspect = texture.octaves[octave], texture.aspect
     z = incised(z, aspect, own.incision, 2, subkey(key, 3))
     if own.sharpening or own.lopsidedness:
         fine = z - blurred(z, 1)
@@ -66,4 +69,5 @@ def _weathered(z: Heights, lean: Heights, own: Octave, aspect: float, key: int) 
             + own.sharpening * fine
             + own.lopsidedness * lean * (abs(fine) - blurred(abs(fine), 1))
         )
-    return drained(z, aspect, own.filling, own.breaching)
+    bank = _BANK * texture.relief / (texture.stride >> octave)
+    return drained(z, aspect, own.filling, own.breaching, bank)

@@ -7,6 +7,7 @@ from numpy import float32
 
 from terrain_pipeline.generators.base import Heights
 from terrain_pipeline.generators.erosion.stream_power import Rates, advance
+from terrain_pipeline.generators.erosion.talus import collapse
 from terrain_pipeline.generators.landforms.fields import softened
 from terrain_pipeline.generators.landforms.surroundings import DAMMING, FLOODED, LARGEST_AREA, water
 from terrain_pipeline.generators.noise import subkey
@@ -28,9 +29,21 @@ def incised(z: Heights, aspect: float, amount: float, radius: int, key: int) -> 
     return z - lost + softened(lost, radius)
 
 
-def drained(z: Heights, aspect: float, filling: float, breaching: float) -> Heights:
-    """`z` with a share of each depression's depth filled, and then of each dam's height cut."""
-    for share, plane in ((filling, FLOODED), (-breaching, DAMMING)):
-        if share:
-            z = z + float32(share) * water(z, aspect)[:, plane].reshape(z.shape)
+def drained(
+    z: Heights, aspect: float, filling: float, breaching: float, bank: float = math.inf
+) -> Heights:
+    """`z` with a share of each depression's depth filled, and then of each dam's height cut.
+
+    A cut is one point wide, so a deep one would be a slot. It is widened until its depth changes
+    by at most `bank` from one column to the next.
+    """
+    if filling:
+        z = z + float32(filling) * water(z, aspect)[:, FLOODED].reshape(z.shape)
+    if breaching:
+        cut = float32(-breaching) * water(z, aspect)[:, DAMMING].reshape(z.shape)
+        if bank < math.inf:
+            widened = cut.astype(np.float64)
+            collapse(widened, bank * aspect, bank)
+            cut = widened.astype(float32)
+        z = z + cut
     return z

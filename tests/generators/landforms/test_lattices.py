@@ -48,6 +48,16 @@ def test_filling_or_breaching_in_full_leaves_no_depression(shares):
     assert water(drained(z, 1.0, *shares), 1.0)[:, FLOODED].max() < 1e-5
 
 
+def test_a_deep_breach_is_a_valley_and_not_a_slot():
+    z = PLAIN.heights((60, 50), key=2)
+    slot, valley = ((z - drained(z, 2.0, 0, 1, bank))[1:-1, 1:-1] for bank in (np.inf, 0.1))
+    assert np.abs(np.diff(slot)).max() > 1
+    assert np.abs(np.diff(valley)).max() == pytest.approx(0.1, abs=1e-5)
+    assert np.abs(np.diff(valley, axis=0)).max() == pytest.approx(0.2, abs=1e-5)
+    assert (valley >= slot).all()
+    assert valley.max() == pytest.approx(slot.max())
+
+
 @pytest.mark.parametrize("hurst", [0.3, 0.6])
 def test_plain_massifs_are_fractional_with_unit_steps(hurst):
     z = PLAIN._replace(hurst=hurst).heights((200, 200), key=3)
