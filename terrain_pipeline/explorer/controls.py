@@ -10,8 +10,8 @@ from terrain_pipeline.validation import Model
 Schema = Mapping[str, Any]
 
 # Pydantic keeps its own names for a bound that it cannot attach to the number itself.
-_LOW = ("minimum", "ge", "exclusiveMinimum", "gt")
-_HIGH = ("maximum", "le", "exclusiveMaximum", "lt")
+_ABOVE, _BELOW = ("exclusiveMinimum", "gt"), ("exclusiveMaximum", "lt")
+_LOW, _HIGH = ("minimum", "ge", *_ABOVE), ("maximum", "le", *_BELOW)
 
 
 def describe_generators() -> dict[str, dict[str, Any]]:
@@ -60,7 +60,9 @@ def _widget(field: Schema, models: Schema, within: tuple[str, ...]) -> dict[str,
         return {"kind": "switch"}
     if form.get("type") in ("number", "integer"):
         low, high = (next((form[k] for k in keys if k in form), None) for keys in (_LOW, _HIGH))
-        return {"kind": "number", "whole": form["type"] == "integer", "low": low, "high": high}
+        excluded = [any(key in form for key in keys) for keys in (_ABOVE, _BELOW)]
+        bounds = {"low": low, "high": high, "excluded": excluded}
+        return {"kind": "number", "whole": form["type"] == "integer", **bounds}
     # A model with required fields cannot be switched on by itself, so it is pasted whole.
     if "properties" in form and not form.get("required"):
         return {"kind": "group", "controls": _controls(form, models, within)}

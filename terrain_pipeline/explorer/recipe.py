@@ -85,6 +85,11 @@ class Recipe(Geometry):
         return self.model_dump(mode="json", exclude={"drawn_from"}) | {"seed": str(self.seed)}
 
     @property
+    def facts(self) -> dict[str, Any]:
+        """What the page sets beside the measurements."""
+        return {"hurst": self.hurst, "eroded": self.options.get("erosion") is not None}
+
+    @property
     def name(self) -> str:
         """Different for each terrain, so that one's results never stand in another's way."""
         digest = xxhash.xxh3_64_hexdigest(repr(self._config()).encode())[:6]

@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 
 from terrain_pipeline.explorer.downloads import FORMATS, terrain_file
 from terrain_pipeline.explorer.packets import packet
-from terrain_pipeline.explorer.subjects import Choice, Sandbox
+from terrain_pipeline.explorer.sandbox import Choice, Sandbox
+from terrain_pipeline.explorer.steps import as_drawn
 
 HOST = "127.0.0.1"
 MAX_REQUEST_BYTES = 2**24
@@ -90,7 +91,8 @@ class Explorer(ThreadingHTTPServer):
         if choice["format"] == "yaml":
             recipe = self.subject.recipe(choice)
             return Reply(recipe.config_text().encode(), file_name=f"{recipe.name}.yaml")
-        name, body = terrain_file(*self.subject.elevation(choice), choice["format"])
+        name, elevation = self.subject.elevation(choice)
+        name, body = terrain_file(name, as_drawn(elevation), choice["format"])
         return Reply(body, file_name=name)
 
 

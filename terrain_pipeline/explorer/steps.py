@@ -5,37 +5,45 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
 
 from terrain_pipeline.explorer.packets import Tile
-from terrain_pipeline.generators.base import Batch, Generator, Heights
+from terrain_pipeline.explorer.recipe import Recipe
+from terrain_pipeline.generators.base import Batch, Heights
 from terrain_pipeline.generators.catalogue import make_generator
 from terrain_pipeline.generators.geometry import Geometry
 
 
-def synthetic_tile(generator: Generator, batch: Batch, facts: dict[str, Any]) -> Tile:
-    """The tile of `batch`, or the lattice of those of its points that are set so far."""
-    heights, geometry = generator.heights(batch)[0], batch.geometry
-    if getattr(generator, "erosion", None):
-        facts = facts | {"eroded": True}
-    if "steps" not in type(generator).model_fields:
-        return Tile(heights, geometry.spacing, facts)
-    points = getattr(generator, "control_points", None)
-    total = total_steps(generator.name, geometry, points and (len(points), len(points[0])))
-    facts = facts | {"total_steps": total}
-    steps = getattr(generator, "steps", None)
-    if steps is None or steps >= total:
-        return Tile(heights, geometry.spacing, facts)
+def synthetic_tile(recipe: Recipe) -> Tile:
+    """The tile of `recipe`, with the end of the level slider if its generator takes steps."""
+    generator, batch = recipe.prepare()
+    heights, geometry, facts = generator.heights(batch)[0], batch.geometry, recipe.facts
+    if "steps" in type(generator).model_fields:
+        points = getattr(generator, "control_points", None)
+        shape = points and (len(points), len(points[0]))
+        facts["total_steps"] = total_steps(generator.name, geometry, shape)
+    return drawable(heights, geometry.spacing, facts)
 
-    lattice, strides = _lattice(heights)
-    if min(lattice.shape) < 2:
-        raise ValueError(
-            f"after {steps} steps, too few points of this tile are set to draw it: "
-            "take more steps, or use a size of 2^n + 1, such as 257"
-        )
-    unset = np.isnan(lattice)
-    facts |= {"points": int(lattice.size - unset.sum()), "centres": bool(unset.any())}
-    spacing = tuple(step * each for step, each in zip(geometry.spacing, strides, strict=True))
-    return Tile(_with_edges(lattice) if unset.any() else lattice, spacing, facts, finished=False)
+
+def drawable(heights: Heights, spacing: tuple[float, ...], facts: dict[str, Any]) -> Tile:
+    """Generated `heights`, or the lattice of those that are set so far."""
+    unset = np.isnan(heights)
+    if not unset.any():
+        return Tile(heights, spacing, facts)
+    key = _lattice(unset)
+    facts = facts | {"points": int(unset.size - unset.sum()), "centres": bool(unset[key].any())}
+    spacing = tuple(step * each.step for step, each in zip(spacing, key, strict=True))
+    return Tile(_with_edges(heights[key]), spacing, facts, finished=False)
+
+
+def as_drawn(elevation: xr.DataArray) -> xr.DataArray:
+    """The heights that `drawable` gives, with their coordinates."""
+    unset = np.isnan(elevation.values)
+    if not unset.any():
+        return elevation
+    lattice = elevation[_lattice(unset)]
+    return lattice.copy(data=_with_edges(lattice.values))
 
 
 @lru_cache(maxsize=64)
@@ -51,15 +59,21 @@ def total_steps(name: str, geometry: Geometry, control_shape: tuple[int, int] | 
     return bisect_left(range(4 * geometry.levels + 16), True, key=whole)
 
 
-def _lattice(heights: Heights) -> tuple[Heights, list[int]]:
-    """The coarsest regular grid that holds every set point, and its strides."""
-    places = zip(np.nonzero(~np.isnan(heights)), heights.shape, strict=True)
-    strides = [int(np.gcd.reduce(along)) or side for along, side in places]
-    return heights[*(slice(None, None, each) for each in strides)], strides
+def _lattice(unset: NDArray[np.bool_]) -> tuple[slice, ...]:
+    """The coarsest regular grid that holds every set point."""
+    strides = [int(np.gcd.reduce(along)) for along in np.nonzero(~unset)]
+    if not all(strides):
+        raise ValueError(
+            "too few points of this tile are set to draw it: "
+            "take more steps, or use a size of 2^n + 1, such as 257"
+        )
+    return tuple(slice(None, None, each) for each in strides)
 
 
 def _with_edges(lattice: Heights) -> Heights:
     """After a diamond step, put each unset midpoint on the straight edge between its corners."""
+    if not np.isnan(lattice).any():
+        return lattice
     filled, corners = lattice.copy(), np.pad(lattice[::2, ::2], (0, 1), "edge")
     across, down = filled[::2, 1::2], filled[1::2, ::2]
     across[:] = ((corners[:-1, :-1] + corners[:-1, 1:]) / 2)[:, : across.shape[1]]

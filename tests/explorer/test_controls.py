@@ -33,10 +33,12 @@ def test_each_type_of_field_gets_a_fitting_control():
     kinds = [control["kind"] for control in controls.values()]
     assert kinds == ["number", "choice", "switch", "group", "yaml", "yaml", "yaml"]
     count = {"kind": "number", "whole": True, "low": 1, "high": 9, "default": None}
+    count["excluded"] = [False, False]
     assert controls["count"] == count | {"help": "How many there are."}
     assert controls["kind"]["choices"] == ["a", "b"]
     rate, again = controls["inner"]["controls"]
     assert (rate["low"], rate["high"], again["kind"]) == (0, 2, "yaml")
+    assert rate["excluded"] == [True, False]
 
 
 def test_every_option_of_every_generator_has_a_control():

@@ -3,6 +3,8 @@ import zipfile
 
 import numpy as np
 import pytest
+import rasterio
+import trimesh
 from PIL import Image
 
 import terrain_pipeline as tp
@@ -49,6 +51,15 @@ def test_every_format_on_offer_is_written(serve, tmp_path, ndim, name):
         assert path.suffix == (".zip" if kind.endswith("16") else f".{kind}")
         assert path.stat().st_size > 17**ndim
     np.testing.assert_array_equal(np.load(paths["npy"]), client.tile(recipe=recipe)[1])
+
+
+def test_a_level_on_the_way_is_saved_as_it_is_drawn(serve, tmp_path):
+    options = {"steps": 1, "corners": [0, 10, 20, 50]}
+    client, recipe = serve(), {"generator": "diamond_square", "hurst": 0.5, "options": options}
+    with rasterio.open(client.download(tmp_path, "tif", recipe=recipe)) as file:
+        np.testing.assert_array_equal(file.read(1), client.tile(recipe=recipe)[1])
+        assert (file.shape, file.res) == ((3, 3), (128 * 30, 128 * 30))
+    assert len(trimesh.load_mesh(client.download(tmp_path, "obj", recipe=recipe)).faces) == 8
 
 
 def test_a_heightmap_comes_with_its_height_range(serve, tmp_path):

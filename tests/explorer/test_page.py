@@ -12,7 +12,9 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import terrain_pipeline as tp
-from terrain_pipeline.explorer.subjects import Sandbox, Twin, open_subject
+from terrain_pipeline.explorer.sandbox import Sandbox
+from terrain_pipeline.explorer.subjects import open_subject
+from terrain_pipeline.explorer.twin import Twin
 from tests.browser import browser, visit  # noqa: F401
 from tests.sweeps import sweep
 
@@ -130,7 +132,9 @@ def test_steps_seams_views_and_messages_in_a_narrow_window(explore):
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         enter(page, "Size", "<b>40</b>")
         expect(page.get_by_role("alert")).to_have_text("size: '<b>40</b>' is not a number")
-        enter(page, "Size", "33")
+        enter(page, "Size", "2,049")
+        expect(page.get_by_role("alert")).to_have_text("size: '2,049' is not a number")
+        enter(page, "Size", "[33,33]")
         expect(page.get_by_role("alert")).to_be_hidden()
 
         control(page, "Generator").select_option("diamond_square")
@@ -154,15 +158,61 @@ def test_steps_seams_views_and_messages_in_a_narrow_window(explore):
 
 def test_a_nested_option_has_controls_of_its_own(explore, tmp_path):
     with explore(width=360, height=640) as page:
-        enter(page, "Size", "33")
+        enter(page, "Size", "33 x 33")
         control(page, "Generator").select_option("midpoint")
         control(page, "Erosion").check()
+        expect(control(page, "Talus")).to_have_attribute("min", "0.1")
         enter(page, "Amount, typed", "0.5")
         control(page, "Format").select_option("npy")
         expected = tp.generate("midpoint", size=33, hurst=0.8, relief=1200, erosion={"amount": 0.5})
         np.testing.assert_array_equal(np.load(save(page, "Terrain", tmp_path)), expected)
         config = yaml.safe_load(save(page, "YAML", tmp_path).read_text())
         assert config["generators"] == [{"name": "midpoint", "erosion": {"amount": 0.5}}]
+
+
+def test_the_keyboard_keeps_its_focus_and_its_view(explore):
+    with explore(width=360, height=640) as page:
+        enter(page, "Size", "33")
+        home, scene = picture(page), page.locator("#scene")
+        for key in ["+"] * 8 + ["Tab"] * 9:
+            (scene if key == "+" else page.keyboard).press(key)
+        assert page.evaluate("[stage.scrollLeft, stage.scrollTop]") == [0, 0]
+        assert changed(home, picture(page)) > 0.1
+        scene.press("Home")
+        scene.blur()
+        assert changed(home, picture(page)) == 0
+
+        with page.expect_download():
+            page.locator("#save-config").press("Enter")
+        expect(page.locator("#save-config")).to_be_focused(timeout=5000)
+        for _ in range(18):
+            page.keyboard.press("Shift+Tab")
+            assert page.locator(":focus").bounding_box()["y"] >= scene.bounding_box()["height"]
+
+
+def test_fingers_turn_zoom_and_drag(explore):
+    with explore(width=360, height=640) as page:
+        enter(page, "Size", "33")
+        screen = page.context.new_cdp_session(page)
+
+        def swipe(start, end):
+            for kind, fingers in (("touchStart", start), ("touchMove", end), ("touchEnd", [])):
+                points = [{"x": x, "y": y, "id": i} for i, (x, y) in enumerate(fingers)]
+                screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+            settle(page)
+
+        before, centre = picture(page), page.locator("#handles button").nth(4)
+        swipe([(20, 20)], [(120, 20)])
+        assert changed(before, picture(page)) > 0.05
+        box = centre.bounding_box()
+        x, y = box["x"] + 10, box["y"] + 10
+        swipe([(x, y)], [(x, y + 40)])
+        assert centre.bounding_box()["y"] == pytest.approx(box["y"] + 40, abs=4)
+
+        corner = page.locator("#handles button").first
+        offset = corner.bounding_box()["x"] + 10 - 180
+        swipe([(100, 10), (260, 10)], [(140, 10), (220, 10)])
+        assert corner.bounding_box()["x"] + 10 - 180 == pytest.approx(offset / 2, rel=0.2)
 
 
 class Held(Sandbox):
@@ -215,17 +265,34 @@ def test_a_dataset_is_browsed_and_a_tile_edited(explore, tmp_path):
         )
 
         page.get_by_role("button", name="Edit this tile").click()
+        expect(page.get_by_role("button", name="Back to the dataset")).to_be_focused(timeout=5000)
         control(page, "Seams of unshared edges").uncheck()
         edited = np.load(save(page, "Terrain", tmp_path))
         np.testing.assert_array_equal(edited, tp.generate("midpoint", **arguments))
 
 
-def test_real_terrain_with_voids_stands_beside_its_twin(explore):
+class HeldTwin(Twin):
+    """Fitting fbm takes as long as the test likes."""
+
+    def __init__(self, real):
+        super().__init__(real, "spectral")
+        self.released = threading.Event()
+
+    def fit(self, generator):
+        if generator == "fbm":
+            self.released.wait(PATIENCE / 1000)
+        return super().fit(generator)
+
+
+def test_real_terrain_with_voids_stands_beside_a_twin_that_is_always_fitted(explore):
     real = tp.generate("fbm", size=129, hurst=0.35, seed=3)
     real[20:30, 40:60] = np.nan
-    with explore(Twin(real, "spectral"), 360, 640) as page:
+    with explore(twin := HeldTwin(real), 360, 640) as page:
         expect(control(page, "Size")).to_have_value("129")
+        assert control(page, "Seams of unshared edges").count() == 0
         control(page, "Generator").select_option("fbm")
+        assert page.locator("#subject input").count() == 0
+        twin.released.set()
         expect(page.locator("#captions p")).to_have_text(["Real", "Synthetic twin"])
         for row in ("real", "requested", "measured"):
             assert figure(page, row)[0] == pytest.approx(0.35, abs=0.05)

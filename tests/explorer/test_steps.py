@@ -9,8 +9,7 @@ from terrain_pipeline.explorer.steps import synthetic_tile
 
 
 def stepped(name, size, **options):
-    recipe = Recipe(generator=name, hurst=0.5, size=size, options=options)
-    return synthetic_tile(*recipe.prepare(), {})
+    return synthetic_tile(Recipe(generator=name, hurst=0.5, size=size, options=options))
 
 
 def test_diamond_and_square_steps_take_turns():
@@ -37,7 +36,7 @@ def test_after_a_diamond_step_the_edges_are_still_straight():
     ],
 )
 def test_the_slider_ends_where_every_point_is_set(name, options, total):
-    assert stepped(name, 33, **options).facts == {"total_steps": total}
+    assert stepped(name, 33, **options).facts["total_steps"] == total
     assert stepped(name, 33, steps=total, **options).finished
     assert not stepped(name, 33, steps=total - 1, **options).finished
 

@@ -5,7 +5,8 @@ import pytest
 
 import terrain_pipeline as tp
 from terrain_pipeline.dataset.config_files import load_config
-from terrain_pipeline.explorer.subjects import Twin, open_subject
+from terrain_pipeline.explorer.subjects import open_subject
+from terrain_pipeline.explorer.twin import Twin
 from terrain_pipeline.generators.diamond_square import DiamondSquare
 from tests.sweeps import sweep
 
@@ -34,12 +35,23 @@ def test_a_dataset_is_browsed_by_its_labels(serve, tmp_path):
         client.tile(tile=tile | {"seed": "3"})
 
 
-def test_a_damaged_tile_is_reported_and_not_made_again(serve, tmp_path):
-    store = sweep(tmp_path).folder.store
+@pytest.mark.parametrize("options", [{}, {"steps": 4}])
+def test_a_damaged_tile_is_reported_and_not_made_again(serve, tmp_path, options):
+    store = sweep(tmp_path, generators=[{"name": "diamond_square", **options}]).folder.store
     for shard in (store / "elevation").glob("c*"):
         shard.unlink()
     with pytest.raises(ValueError, match="damaged"):
         browse(serve, store).tile(tile={"generator": "diamond_square", "hurst": 0.3, "seed": 0})
+
+
+def test_a_dataset_that_has_grown_gives_no_other_tile_in_the_place_of_one(serve, tmp_path):
+    client = browse(serve, sweep(tmp_path).folder.store)
+    tile = {"generator": "diamond_square", "hurst": 0.3, "seed": 0}
+    client.tile(tile=tile)
+    sweep(tmp_path, hurst=[0.1, 0.3, 0.7])
+    for path in ("/tile", "/download"):
+        with pytest.raises(ValueError, match="rebuilt since it was opened"):
+            client.post(path, tile=tile, format="npy")
 
 
 @pytest.mark.parametrize("stored", [True, False])
@@ -100,6 +112,13 @@ def test_the_windows_of_a_real_zarr_are_browsed_by_number(serve, tmp_path):
     assert client.download(tmp_path, "tif", tile={"tile": "2"}).name == "real-2.tif"
     with pytest.raises(ValueError, match="from 0 to"):
         client.tile(tile={"tile": "-1"})
+
+
+def test_a_real_zarr_with_no_tiles_is_refused(tmp_path):
+    np.save(level := tmp_path / "level.npy", np.zeros((70, 70)))
+    run = sweep(tmp_path, size=65, real={"level": {"source": str(level), "spacing": 30}})
+    with pytest.raises(ValueError, match="has no tiles"):
+        open_subject([str(run.folder.store.with_name("real.zarr"))], {})
 
 
 def test_tiles_of_an_older_algorithm_are_not_replaced_by_those_of_the_new(

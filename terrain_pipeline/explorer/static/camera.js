@@ -27,7 +27,7 @@ export class Camera {
   }
 
   get distance() {
-    return this.zoom * FOCAL * Math.max(0.65, (1.1 * this.reach) / this.#aspect);
+    return this.zoom * FOCAL * Math.max(0.65, (1.2 * this.reach) / this.#aspect);
   }
 
   /** The directions right, up and back from the screen. */
@@ -123,8 +123,9 @@ export class Camera {
         ArrowDown: [0, 20],
       }[key];
       const factor = { "+": 1.15, "=": 1.15, "-": 1 / 1.15 }[key];
-      if (ctrlKey || metaKey || !(arrow || factor)) return false;
-      if (factor) this.#magnify(factor);
+      if (ctrlKey || metaKey || !(arrow || factor || key === "Home")) return false;
+      if (key === "Home") this.reset();
+      else if (factor) this.#magnify(factor);
       else if (shiftKey) this.#pan(...arrow);
       else this.#turn(...arrow);
     });

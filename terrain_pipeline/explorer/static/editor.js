@@ -1,7 +1,18 @@
 // The controls of a recipe: the generator, the numbers that all share, and its own options.
 
 import { optionInputs } from "./options.js";
-import { choice, element, logarithmic, note, rounded, slider, text, toggle } from "./widgets.js";
+import {
+  brief,
+  choice,
+  element,
+  logarithmic,
+  note,
+  pair,
+  rounded,
+  slider,
+  text,
+  toggle,
+} from "./widgets.js";
 
 // The first control points, in units of the relief: a ridge that runs out to sea.
 const COAST = [
@@ -25,7 +36,7 @@ export class Editor {
   /** `changed` is told the key that changed. `refit`, if given, takes over a change of generator. */
   constructor(parent, generators, recipe, changed, refit) {
     Object.assign(this, { parent, generators, changed, refit });
-    this.load(recipe);
+    this.load(recipe, Boolean(refit));
   }
 
   get choice() {
@@ -36,8 +47,9 @@ export class Editor {
     return this.recipe.options.control_points;
   }
 
-  load(recipe) {
-    this.recipe = structuredClone(recipe);
+  /** An `unfitted` recipe is no twin yet, so only its generator can be changed. */
+  load(recipe, unfitted = false) {
+    Object.assign(this, { recipe: structuredClone(recipe), unfitted });
     this.#build();
   }
 
@@ -64,15 +76,16 @@ export class Editor {
     for (const key of ["size", "spacing"]) recipe[key] = recipe[key].slice(-ndim);
   }
 
-  /** A switch for `option`, which moves to a generator that has it if this one has not. */
+  /** A switch for `option`. Except on a twin, it moves to a generator that has it if need be. */
   #feature(about, option, on, value) {
+    if (this.refit && !this.#has(option)) return null;
     const owners = Object.keys(this.generators).filter((name) => this.#has(option, name));
     const help = `${about.help} For ${owners.join(" and ")}.`;
     return toggle({ ...about, help }, on, (checked) => {
       if (!this.#has(option)) this.#switchTo(owners[0]);
       if (checked) this.recipe.options[option] = value();
       else delete this.recipe.options[option];
-      this.#build(about.label);
+      this.#build();
       this.changed(option);
     });
   }
@@ -95,84 +108,52 @@ export class Editor {
     );
   }
 
-  #build(focused) {
-    const { recipe } = this;
-    const generator = this.generators[recipe.generator];
-    const set =
-      (key, read = (value) => value) =>
-      (value) => {
-        recipe[key] = read(value);
-        this.changed(key);
-      };
-    const list = (typed) =>
-      typed
-        .replace(/[[\]()]/g, "")
-        .trim()
-        .split(/\s*[,x×]\s*|\s+/i);
-    const pair = (values) =>
-      [...new Set(values.map((value) => rounded(Number(value), 6) || value))].join(" × ");
-    const end = generator.closed_range ? 0 : 0.01;
+  #generatorChoice() {
     const names = Object.keys(this.generators).filter(
       (name) => !this.refit || this.generators[name].ndim === 2,
     );
-
-    const pick = (name) => {
+    return choice({ label: "Generator" }, names, this.recipe.generator, (name) => {
       this.#switchTo(name);
-      this.#build("Generator");
+      this.load(this.recipe, Boolean(this.refit));
       if (this.refit) this.refit(name);
       else this.changed("generator");
+    });
+  }
+
+  /** The inputs that every generator has. */
+  #numbers({ closed_range }) {
+    const { recipe } = this;
+    const set = (key) => (value) => {
+      recipe[key] = value;
+      this.changed(key);
     };
+    const end = closed_range ? 0 : 0.01;
+    const hurst = { label: "H", help: "The Hurst exponent: low is rough, high is smooth." };
+    const relief = { label: "Relief (m)", help: "The amplitude at the relief length." };
+    const size = { label: "Size", help: "Points a side, or rows × columns." };
+    const spacing = { label: "Spacing (m)", help: "Between points, or dy × dx." };
+    const length = { label: "Relief length", help: "In metres.", placeholder: "the tile's width" };
     const another = element("button", {}, "Next");
     const seed = text({ label: "Seed" }, recipe.seed, set("seed"), another);
     another.onclick = () => {
       const next = /^\d+$/.test(recipe.seed) ? String(BigInt(recipe.seed) + 1n) : "0";
       set("seed")((seed.querySelector("input").value = next));
     };
-    this.level = this.#has("steps") ? this.#levelSlider() : null;
-    const own = generator.controls.filter((control) => !SPECIAL.includes(control.name));
-
-    this.parent.replaceChildren(
-      choice({ label: "Generator" }, names, recipe.generator, pick),
-      note(generator.summary),
-      slider(
-        {
-          label: "H",
-          help: "The Hurst exponent: low is rough, high is smooth.",
-          min: end,
-          max: 1 - end,
-          step: 0.01,
-        },
-        recipe.hurst,
-        set("hurst"),
-      ),
-      slider(
-        {
-          label: "Relief (m)",
-          help: "The amplitude at the relief length.",
-          ...logarithmic(10, 10_000),
-        },
-        recipe.relief,
-        set("relief"),
-      ),
+    return [
+      slider({ ...hurst, min: end, max: 1 - end, step: 0.01 }, recipe.hurst, set("hurst")),
+      slider({ ...relief, ...logarithmic(10, 10_000) }, recipe.relief, set("relief")),
       seed,
-      text(
-        { label: "Size", help: "Points a side, or rows × columns." },
-        pair(recipe.size),
-        set("size", list),
-      ),
-      text(
-        { label: "Spacing (m)", help: "Between points, or dy × dx." },
-        pair(recipe.spacing),
-        set("spacing", list),
-      ),
-      text(
-        { label: "Relief length", help: "In metres.", placeholder: "the tile's width" },
-        recipe.relief_length && pair([recipe.relief_length]),
-        set("relief_length", (typed) => typed || null),
-      ),
-      ...optionInputs(own, recipe.options, () => this.changed("options")),
-      element("h2", {}, "Subdivision"),
-      ...(this.level ? [this.level] : []),
+      pair(size, recipe.size, set("size")),
+      pair(spacing, recipe.spacing, set("spacing")),
+      text(length, brief(recipe.relief_length, 6), (typed) => set("relief_length")(typed || null)),
+    ];
+  }
+
+  #subdivision() {
+    const { recipe } = this;
+    this.level = this.#has("steps") ? this.#levelSlider() : null;
+    const inputs = [
+      this.level,
       this.#feature(
         { label: "Control points", help: "Nine heights to drag up and down." },
         "control_points",
@@ -185,7 +166,22 @@ export class Editor {
         recipe.options.shared_edges === false,
         () => false,
       ),
-    );
+    ].filter(Boolean);
+    return inputs.length ? [element("h2", {}, "Subdivision"), ...inputs] : [];
+  }
+
+  #build() {
+    const generator = this.generators[this.recipe.generator];
+    const own = generator.controls.filter((control) => !SPECIAL.includes(control.name));
+    const inputs = this.unfitted
+      ? [note("Its controls appear once it is fitted.")]
+      : [
+          ...this.#numbers(generator),
+          ...optionInputs(own, this.recipe.options, () => this.changed("options")),
+          ...this.#subdivision(),
+        ];
+    const focused = document.activeElement.labels?.[0]?.textContent;
+    this.parent.replaceChildren(this.#generatorChoice(), note(generator.summary), ...inputs);
     [...this.parent.querySelectorAll("label")]
       .find((label) => label.textContent === focused)
       ?.control.focus();

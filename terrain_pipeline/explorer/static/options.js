@@ -8,7 +8,7 @@ const WIDEST = 1000;
 const AROUND = 20;
 
 function number(about, control, value, set) {
-  const { low, high, whole } = control;
+  const { low, high, excluded, whole } = control;
   const usual = control.default;
   if (usual > 0 && low !== null && low >= 0 && (high ?? Infinity) > AROUND * usual) {
     const ratios = logarithmic(Math.max(low, usual / AROUND), usual * AROUND);
@@ -17,11 +17,8 @@ function number(about, control, value, set) {
   }
   if (low === null || high === null || high - low > WIDEST) return text(about, value, set);
   const step = whole ? 1 : 10 ** Math.floor(Math.log10((high - low) / 100));
-  return slider(
-    { ...about, min: low, max: high, step, toValue: (place) => rounded(place, 6) },
-    value,
-    set,
-  );
+  const [min, max] = [low + step * excluded[0], high - step * excluded[1]];
+  return slider({ ...about, min, max, step, toValue: (place) => rounded(place, 6) }, value, set);
 }
 
 function group(about, control, values, changed) {

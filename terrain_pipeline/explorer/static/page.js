@@ -56,7 +56,6 @@ class Page {
       this.view.fit(this.#real);
       this.view.rescale();
       showFigures(null, this.#real);
-      // Until a fit arrives, the panel must still offer the other generators.
       this.#controls = this.#editor({ ...firstRecipe(), generator: twin, options: {} });
       this.#fit(twin);
       return;
@@ -73,6 +72,7 @@ class Page {
   #picker(axes) {
     const switchTo = (controls) => {
       this.#controls = controls;
+      part("subject").querySelector(":scope > button").focus();
       this.#changed("tile");
     };
     const back = element("button", {}, "Back to the dataset");
@@ -94,6 +94,7 @@ class Page {
   }
 
   #fit(name) {
+    this.handles.attach(null);
     this.#jobs.ask(
       `fit ${name}`,
       () => fetchFit(name),
@@ -148,9 +149,11 @@ class Page {
   }
 
   async #save(button, format) {
-    button.disabled = true;
+    // A disabled button would lose the keyboard's focus.
+    if (button.ariaDisabled) return;
+    button.ariaDisabled = true;
     await download(this.#onShow, format).catch(say);
-    button.disabled = false;
+    button.ariaDisabled = null;
   }
 
   #placeOverlays() {

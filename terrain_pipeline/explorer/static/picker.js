@@ -7,7 +7,8 @@ const LABELS = { generator: "Generator", hurst: "H", seed: "Seed", tile: "Tile" 
 /** An axis is a list of labels, or `count` whole numbers from `start`, which may pass 2^53. */
 function places(axis) {
   if (Array.isArray(axis)) {
-    const toPlace = (label) => axis.findIndex((each) => Number(each) === Number(label));
+    // Seeds are compared as text, since as numbers large ones would be equal.
+    const toPlace = (label) => axis.indexOf(typeof axis[0] === "number" ? Number(label) : label);
     return { max: axis.length - 1, toValue: (place) => axis[place], toPlace };
   }
   return {

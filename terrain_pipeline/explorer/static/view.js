@@ -32,9 +32,11 @@ export class View {
       const share = height === "" ? 0 : metres.toPlace(height);
       if (Number.isFinite(share)) set("sea", Math.max(share, 0));
     });
-    this.stretch = slider({ label: "Exaggeration", ...logarithmic(0.1, 100) }, 1, (factor) => {
+    const stretch = { label: "Exaggeration", placeholder: "auto", ...logarithmic(0.1, 100) };
+    this.stretch = slider(stretch, 1, (factor) => {
       this.#chosen = factor > 0 && factor <= 1e9;
       if (this.#chosen) set("exaggeration", Number(factor));
+      else this.rescale();
     });
     parent.append(
       this.sea,
@@ -68,5 +70,6 @@ export class View {
     const factor = Math.min(Math.max(share, FLATTEST), STEEPEST) / share;
     view.exaggeration = Math.abs(factor - 1) < 0.1 ? 1 : rounded(factor, 2);
     this.stretch.show(view.exaggeration);
+    this.scene.redraw();
   }
 }

@@ -47,6 +47,15 @@ export function textBox(about, value, set) {
   return row(about, input);
 }
 
+/** A box for one number, or for two as `a × b`. A bare comma, as in 2,049, separates nothing. */
+export function pair(about, values, set) {
+  const shown = [...new Set(values.map((value) => brief(value, 6)))].join(" × ");
+  return text(about, shown, (typed) => {
+    const listed = /^[[(](.*)[\])]$/.exec(typed)?.[1].split(",");
+    set((listed ?? typed.split(/[x×]|,\s/i)).map((each) => each.trim()));
+  });
+}
+
 /**
  * A slider from `min` to `max`, beside a box that takes any text.
  *
@@ -76,7 +85,9 @@ export function slider(about, value, set) {
 
 export const rounded = (value, digits = 3) => Number(value.toPrecision(digits));
 
-const brief = (value) => (typeof value === "number" && value % 1 ? rounded(value, 4) : value);
+/** A fraction to so many digits. Whole numbers and typed text stay as they are. */
+export const brief = (value, digits = 4) =>
+  typeof value === "number" && value % 1 ? rounded(value, digits) : value;
 
 /** The `slider` settings for equal ratios from `low` to `high`. */
 export const logarithmic = (low, high) => ({
