@@ -27,10 +27,11 @@ _SETTINGS = {
     "GDAL_HTTP_LOW_SPEED_LIMIT": "1",
     "GTIFF_REPORT_COMPD_CS": "YES",  # the vertical CRS gives the unit of the heights
     "AAIGRID_DATATYPE": "Float64",  # or GDAL reads the whole file to choose a type
+    "GDAL_ONE_BIG_READ": "NO",  # otherwise the missing end of a raw file reads as zeros
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",  # and so does that of a PNG
+    "GTIFF_DIRECT_IO": "NO",  # and that of a GeoTIFF goes unnoticed
     "CPL_VSIL_GZIP_WRITE_PROPERTIES": "NO",
 }
-# These read up to three times as fast, but do not notice that the end of a file is missing.
-_UNCHECKED = ("GDAL_ONE_BIG_READ", "GDAL_PNG_WHOLE_IMAGE_OPTIM", "GTIFF_DIRECT_IO")
 
 
 def environment(**settings: str) -> Any:
@@ -39,15 +40,11 @@ def environment(**settings: str) -> Any:
 
 
 @contextmanager
-def opened(
-    address: str, name: str, whole: bool = False, stored_order: bool = False, **options: str
-) -> Iterator[Any]:
-    """The dataset at `address`. If it is known to be `whole`, GDAL may skip its checks."""
+def opened(address: str, name: str, stored_order: bool = False, **options: str) -> Iterator[Any]:
     # A missing spacing gets an error of our own. `catch_warnings` would not be safe in threads.
     warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=__name__)
     remote = "/vsicurl/" in address
-    settings = dict.fromkeys(_UNCHECKED, "YES" if whole else "NO")
-    settings |= {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"} if remote else {}
+    settings = {"GDAL_DISABLE_READDIR_ON_OPEN": "TRUE"} if remote else {}
     settings |= {"GDAL_NETCDF_BOTTOMUP": "NO"} if stored_order else {}
     try:
         with environment(**settings), rasterio.DatasetReader(address, **options) as dataset:

@@ -1,15 +1,16 @@
 """Rasters that are bare arrays: .npy, .r16, and the sample."""
 
 import math
-import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from terrain_pipeline.dem.raster import Axis, Heights, Raster, damaged
+from terrain_pipeline.dem.raster import Axis, Heights, Raster
 from terrain_pipeline.grid.crs import LONGITUDE_LATITUDE
 from terrain_pipeline.validation import unknown
 
@@ -28,48 +29,36 @@ class ArrayCells:
 
 
 @dataclass(frozen=True)
-class Mapped:
-    """An array that lies in a file as in memory. Each window maps it anew, so no pages pile up."""
+class _MappedCells:
+    """Maps the file for each window, so that its pages do not pile up in memory."""
 
-    path: Path
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]
-    offset: int = 0
-    order: Literal["C", "F"] = "C"
+    name: str
+    mapper: Callable[[], Any]
+
+    def array(self) -> Any:
+        try:
+            return self.mapper()
+        except (ValueError, SyntaxError, TokenError) as error:
+            raise OSError(
+                f"{self.name} is cut short, damaged or not an array of numbers ({error}): "
+                "give as source a file written by numpy.save"
+            ) from None
 
     def read(self, rows: slice, columns: slice, out: Heights) -> None:
-        as_stored = (self.dtype, self.order, self.shape[-1]) == (out.dtype, "C", out.shape[1])
-        end = self.offset + math.prod(self.shape) * self.dtype.itemsize
-        with self.path.open("rb") as file:
-            if file.seek(0, os.SEEK_END) < end:
-                raise damaged(self.path.name)
-            if as_stored and out.flags.c_contiguous:
-                file.seek(self.offset + rows.start * out[0].nbytes)
-                file.readinto(out.data)
-            else:
-                array = np.memmap(file, self.dtype, "r", self.offset, self.shape, self.order)
-                out[...] = array[..., rows, columns]
+        out[...] = self.array()[..., rows, columns]
 
 
-def _raster(name: str, array: Mapped, **known: Any) -> Raster:
-    shape = array.shape[-2:]
-    if len(shape) < 2 or math.prod(array.shape) != math.prod(shape) or 0 in shape:
+def _raster(cells: _MappedCells, **known: Any) -> Raster:
+    array, name = cells.array(), cells.name
+    if array.ndim < 2 or array.size != math.prod(array.shape[-2:]) or not array.size:
         raise ValueError(f"{name} has the shape {array.shape}: give one 2-D grid as source")
     if array.dtype.kind not in "fiu":
         raise ValueError(f"{name} holds {array.dtype}: heights must be real numbers")
-    return Raster(name, array, (shape[0], shape[1]), block=(1, shape[1]), **known)
+    return Raster(name, cells, array.shape[-2:], block=(1, array.shape[-1]), **known)
 
 
 def open_npy(path: Path) -> Raster:
-    try:
-        array = np.lib.format.open_memmap(path, "r")
-    except (ValueError, SyntaxError, TokenError) as error:
-        raise OSError(
-            f"{path.name} is cut short, damaged or not an array of numbers ({error}): "
-            "give as source a file written by numpy.save"
-        ) from None
-    order: Literal["C", "F"] = "C" if array.flags.c_contiguous else "F"
-    return _raster(path.name, Mapped(path, array.dtype, array.shape, array.offset, order))
+    return _raster(_MappedCells(path.name, partial(np.lib.format.open_memmap, path, "r")))
 
 
 def open_r16(path: Path, shape: tuple[int, ...] | None) -> Raster:
@@ -81,7 +70,8 @@ def open_r16(path: Path, shape: tuple[int, ...] | None) -> Raster:
             f"{path.name} is not the size of {shape[0]} x {shape[-1]} cells of 16 bits: give a "
             f"whole copy as source, with {path.name}.json if it is not square"
         )
-    return _raster(path.name, Mapped(path, np.dtype("<u2"), shape), sentinels=False)
+    mapper = partial(np.memmap, path, "<u2", "r", shape=shape)
+    return _raster(_MappedCells(path.name, mapper), sentinels=False)
 
 
 def sample_path(source: str) -> Path:

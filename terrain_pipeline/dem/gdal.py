@@ -10,15 +10,13 @@ from rasterio.enums import MaskFlags
 
 from terrain_pipeline.dem import netcdf
 from terrain_pipeline.dem.access import first_bytes, gdal_address, opened
-from terrain_pipeline.dem.arrays import Mapped
-from terrain_pipeline.dem.ascii_grid import AsciiCells
 from terrain_pipeline.dem.gdal_cells import GdalCells
 from terrain_pipeline.dem.layers import band_number, variable_address
-from terrain_pipeline.dem.layout import layout
 from terrain_pipeline.dem.locations import projection_file, short_name
 from terrain_pipeline.dem.options import DemOptions
 from terrain_pipeline.dem.points import open_points
-from terrain_pipeline.dem.raster import Axis, Cells, Raster
+from terrain_pipeline.dem.raster import Axis, Cells, Raster, damaged
+from terrain_pipeline.dem.text import AsciiCells
 
 # To reach a row of these, all the rows before it are read.
 _SEQUENTIAL = {"AAIGrid", "GRASSASCIIGrid", "GSAG", "PNG", "USGSDEM"}
@@ -38,39 +36,31 @@ def open_raster(location: str, options: DemOptions) -> Raster:
         band = band_number(dataset, name, options.encoding, layer)
         if "complex" in dataset.dtypes[band - 1]:
             raise ValueError(f"{name} holds complex numbers: give an elevation grid as source")
+        if dataset.driver == "ENVI" and dataset.name == location:
+            _check_envi(dataset, Path(location))
         header = None
-        if dataset.driver == "netCDF":
+        if dataset.driver == "netCDF" and (engine := netcdf.ENGINES.get(first_bytes(location))):
             variable = dataset.tags(band)["NETCDF_VARNAME"]
-            header = netcdf.read_header(Path(location), first_bytes(location), variable)
-        cells = _cells(dataset, location, band, options.encoding, header)
+            header = netcdf.read_header(Path(location), engine, variable)
+        masked = MaskFlags.per_dataset in dataset.mask_flag_enums[band - 1]
+        cells: Cells = GdalCells(
+            dataset.name, name, dataset.driver, band, options.encoding, masked, header is not None
+        )
+        if dataset.driver == "AAIGrid":
+            cells = AsciiCells(location, dataset.shape)
         raster = _describe(dataset, name, band, cells, options)
     if header is None:
         return raster
-    raster = replace(raster, voids=raster.voids + header.voids)
-    return netcdf.locate(raster, header.outline, options.spacing is not None)
+    raster = replace(raster, voids=raster.voids + netcdf.missing_values(header))
+    return netcdf.locate(raster, header, options.spacing is not None)
 
 
-def _cells(
-    dataset: Any, location: str, band: int, encoding: str | None, header: netcdf.Header | None
-) -> Cells:
-    if dataset.driver == "AAIGrid":
-        return AsciiCells(location, dataset.shape)
-    if header and header.mapped:
-        return header.mapped
-    found = layout(dataset, Path(location)) if dataset.name == location else None
-    masked = MaskFlags.per_dataset in dataset.mask_flag_enums[band - 1]
-    if isinstance(found, Mapped) and not (masked or encoding):
-        return found
-    return GdalCells(
-        dataset.name,
-        short_name(location),
-        dataset.driver,
-        band,
-        encoding,
-        masked,
-        whole_size=found if isinstance(found, int) else None,
-        stored_order=header is not None,
-    )
+def _check_envi(dataset: Any, path: Path) -> None:
+    """GDAL takes a short ENVI file for sparse, and would fill it up with zeros."""
+    header, cells = dataset.tags(ns="ENVI"), dataset.count * dataset.height * dataset.width
+    end = int(header.get("header_offset", 0)) + cells * np.dtype(dataset.dtypes[0]).itemsize
+    if path.stat().st_size < end and header.get("file_compression", "0") == "0":
+        raise damaged(path.name)
 
 
 def companions(location: str) -> list[Path]:

@@ -1,7 +1,6 @@
-"""Windows of a raster through GDAL, by its quick ways where the file is known to be whole."""
+"""Windows of a raster through GDAL."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,17 +22,14 @@ class GdalCells:
     band: int
     encoding: str | None
     masked: bool
-    whole_size: int | None
-    """The bytes that the file must still have, to be read without GDAL's checks."""
-    stored_order: bool = False
+    stored_order: bool
     """Whether to keep GDAL from turning a NetCDF variable upside down."""
 
     def read(self, rows: slice, columns: slice, out: Heights) -> None:
         window = (rows.start, rows.stop), (columns.start, columns.stop)
-        whole = self.whole_size is not None and Path(self.address).stat().st_size >= self.whole_size
         # Five sixths of the time to open a GeoTIFF go on its CRS. Nodata may be in the .aux.xml.
         options = {"GEOREF_SOURCES": "PAM"} if self.driver == "GTiff" else {}
-        with opened(self.address, self.name, whole, self.stored_order, **options) as dataset:
+        with opened(self.address, self.name, self.stored_order, **options) as dataset:
             if self.encoding:
                 _decode(dataset, window, self.encoding, out)
             elif dataset.dtypes[self.band - 1] == "float32" and out.strides[1] == out.itemsize:

@@ -1,34 +1,21 @@
 """Where a NetCDF variable's cells lie.
 
 GDAL knows axes only by certain attributes. Without them it drops the coordinates and turns the
-grid upside down, and it takes (lon, lat) for (lat, lon). So they are read apart.
+grid upside down, and it takes (lon, lat) for (lat, lon). So the coordinates are read with xarray.
 """
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from terrain_pipeline.dem.arrays import Mapped
 from terrain_pipeline.dem.raster import Axis, Cells, Heights, Raster, damaged
 from terrain_pipeline.grid.crs import LONGITUDE_LATITUDE, axis_unit, horizontal_crs
-from terrain_pipeline.grid.labelled import Label, label
 from terrain_pipeline.grid.spacing import axis_step
 from terrain_pipeline.grid.units import metres_in
 
-# With any of these, GDAL gives other numbers than those in the file.
-_DECODED = {"valid_range", "valid_min", "valid_max", "_Unsigned"}
-
-
-@dataclass(frozen=True)
-class Header:
-    outline: xr.DataArray
-    """The variable's last two dimensions and their coordinates, with no heights."""
-    voids: tuple[float, ...]
-    """Each ``missing_value``, which GDAL passes over if there is a ``_FillValue`` too."""
-    mapped: Mapped | None = None
+ENGINES = {b"CDF\x01": "scipy", b"CDF\x02": "scipy", b"\x89HDF": "h5netcdf"}
 
 
 @dataclass(frozen=True)
@@ -39,58 +26,22 @@ class _Transposed:
         self.cells.read(columns, rows, out.T)
 
 
-def read_header(path: Path, magic: bytes, name: str) -> Header | None:
-    """The header of the variable `name`, if it is in the root group of a local file."""
-    readers = {b"CDF\x01": _classic_header, b"CDF\x02": _classic_header, b"\x89HDF": _hdf5_header}
+def read_header(path: Path, engine: str, name: str) -> xr.DataArray | None:
+    """The coordinates and attributes of the variable `name`, if it is in the file's root group."""
     try:
-        return readers[magic](path, name) if magic in readers else None
+        with xr.open_dataset(
+            path, engine=engine, decode_times=False, mask_and_scale={name: False}
+        ) as dataset:
+            return dataset.get(name)
     # Where the netCDF library would read the missing end of a file as zeros, SciPy refuses it.
-    except (ValueError, TypeError, IndexError):
+    except (LookupError, OSError, RuntimeError, TypeError, ValueError):
         raise damaged(path.name) from None
 
 
-def _classic_header(path: Path, name: str) -> Header:
-    with xr.open_dataset(path, engine="scipy", decode_cf=False) as dataset:
-        variable = dataset[name]
-        dims = list(map(str, variable.dims[-2:]))
-        axes = {dim: _axis(dim, dataset[dim]) for dim in dims if dim in dataset.coords}
-        return _header(variable, dims, axes)
-
-
-def _hdf5_header(path: Path, name: str) -> Header | None:
-    """Through h5py, as xarray and h5netcdf take ten times as long to open a file."""
-    import h5py  # type: ignore[import-untyped, unused-ignore]
-
-    with h5py.File(path) as file:
-        if (variable := file.get(name)) is None:
-            return None
-        dims, axes = ["y", "x"], {}
-        for place, scales in enumerate(list(variable.dims)[-2:]):
-            for scale in scales.values()[-1:]:
-                dims[place] = dim = scale.name.rpartition("/")[2].removeprefix("_nc4_non_coord_")
-                if b"not a netCDF variable" not in scale.attrs.get("NAME", b""):
-                    axes[dim] = _axis(dim, scale)
-        header, offset = _header(variable, dims, axes), variable.id.get_offset()
-        if offset is None or variable.ndim > 2 or _DECODED & set(variable.attrs):
-            return header
-        return replace(header, mapped=Mapped(path, variable.dtype, variable.shape, offset))
-
-
-def _axis(dim: str, stored: Any) -> Label:
-    keys = "units", "axis", "scale_factor", "add_offset"
-    attrs = {key: np.ravel(stored.attrs[key])[0] for key in keys if key in stored.attrs}
-    values = np.asarray(stored) * attrs.pop("scale_factor", 1) + attrs.pop("add_offset", 0)
-    words = {
-        key: text.decode(errors="replace") if isinstance(text, bytes) else text
-        for key, text in attrs.items()
-    }
-    return (dim,), values, words
-
-
-def _header(variable: Any, dims: list[str], axes: dict[str, Label]) -> Header:
-    outline = label(np.broadcast_to(np.float32(0), variable.shape[-2:]), dims, axes, {})
+def missing_values(variable: xr.DataArray) -> tuple[float, ...]:
+    """GDAL passes over these if there is a ``_FillValue`` too."""
     missing = np.ravel(variable.attrs.get("missing_value", ()))
-    return Header(outline, tuple(missing.tolist()) if missing.dtype.kind in "fiu" else ())
+    return tuple(missing.tolist()) if missing.dtype.kind in "fiu" else ()
 
 
 def _is_degrees(variable: xr.DataArray, dim: str) -> bool:

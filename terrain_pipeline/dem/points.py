@@ -1,21 +1,25 @@
-"""Grids that are listed as points: XYZ and CSV."""
+"""Grids that are listed as points: XYZ and CSV.
+
+GDAL refuses quoted numbers, rounded degrees and most orders of the rows.
+"""
 
 import re
-from codecs import BOM_UTF8
-from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any
 
 import numpy as np
 import pandas as pd  # type: ignore[import-untyped, unused-ignore]
 from numpy.typing import NDArray
 
+from terrain_pipeline.dem.arrays import ArrayCells
 from terrain_pipeline.dem.locations import short_name
-from terrain_pipeline.dem.raster import Axis, Heights, Raster, damaged
-from terrain_pipeline.dem.text import parse_columns, unpacked
+from terrain_pipeline.dem.raster import Axis, Raster, damaged
+from terrain_pipeline.dem.text import blocks, parse
 from terrain_pipeline.grid.crs import LONGITUDE_LATITUDE
 
-_LINE = re.compile(rb"[^\r\n]+")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]\d+|\.\d+|\d+\.?)(e[-+]?\d+)?|nan?|null")
-_NAMES = r"x|lon|lng|east", r"y|lat|north", r"z(?!one)|alt|height|elev"
+_NAMES = r"x|lon|lng|east", r"y(?!ear)|lat|north", r"z(?!one)|alt|height|elev"
+# The header and the last row lie within so many characters of the ends.
+_EDGE = 2**12
 # A point may be this fraction of a cell off the grid, since coordinates are rounded.
 _ALIGNED = 0.25
 # Coordinates that differ by less than this fraction of the widest gap are the same line.
@@ -24,104 +28,66 @@ _JITTER = 1e-4
 _LEAST_FILLED = 0.01
 
 
-@dataclass(frozen=True)
-class _PointCells:
-    """The whole file is parsed to place it, and again for each window unless it is `kept`."""
-
-    location: str
-    kept: Heights | None = field(compare=False)
-
-    def read(self, rows: slice, columns: slice, out: Heights) -> None:
-        grid = _parse(self.location)[0] if self.kept is None else self.kept
-        out[...] = grid[rows, columns]
-
-
 def is_points(name: str) -> bool:
     return re.search(r"\.(xyz|csv)(\.gz|\.zip)?$", name.lower()) is not None
 
 
 def open_points(location: str) -> Raster:
-    grid, axes, crs = _parse(location)
-    cells, shape = _PointCells(location, grid), (axes[0].size, axes[1].size)
-    return Raster(short_name(location), cells, shape, axes, crs, block=(1, shape[1]))
-
-
-def released(raster: Raster) -> Raster:
-    """`raster` without any heights that were kept from opening it."""
-    if not isinstance(raster.cells, _PointCells):
-        return raster
-    return replace(raster, cells=replace(raster.cells, kept=None), block=raster.shape)
-
-
-def _parse(location: str) -> tuple[Heights, tuple[Axis, Axis], str | None]:
+    """Only its points say where such a grid lies, so it is read at once."""
     name = short_name(location)
-    with unpacked(location) as file:
-        (x, y, z), crs = _columns(file.read(), name)
-    if not (placed := np.isfinite(x + y)).all():
-        if np.isfinite(z[~placed]).any():
-            raise OSError(f"{name} has a height with no coordinates: mend or remove its row")
-        x, y, z = x[placed], y[placed], z[placed]
+    (x, y, z), crs = _points(location, name)
     (down, rows), (across, columns) = _places(-y, name), _places(x, name)
     if len(z) < _LEAST_FILLED * down.size * across.size:
         raise _scattered(name)
     grid = np.full((down.size, across.size), np.nan, np.float32)
-    places = rows * across.size + columns
     with np.errstate(over="ignore"):
-        heights = z.astype(np.float32)
-    grid.ravel()[places] = heights
-    if not np.array_equal(grid.ravel()[places], heights, equal_nan=True):
+        grid[rows, columns] = heights = z.astype(np.float32)
+    if not np.array_equal(grid[rows, columns], heights, equal_nan=True):
         raise ValueError(f"{name} gives one cell two heights: keep one evenly spaced grid in it")
-    return grid, (Axis(-down.first, -down.step, down.size), across), crs
+    axes = Axis(-down.first, -down.step, down.size), across
+    return Raster(name, ArrayCells(grid), (down.size, across.size), axes, crs)
 
 
-def _is_number(field: str) -> bool:
-    return _NUMBER.fullmatch(field) is not None
+def _fields(line: str, separator: str) -> list[str]:
+    """In lower case, without quotes, units or the marks of a comment."""
+    bare = re.sub(r'\(.*?\)|\[.*?\]|"|^[#/]+', "", line.lower())
+    return bare.split() if separator == " " else [word.strip() for word in bare.split(separator)]
 
 
-def _fields(line: bytes) -> tuple[list[str], str]:
-    """The fields of a line in lower case, without quotes or units, and their separator."""
-    text = re.sub(r'\(.*?\)|\[.*?\]|["#/]', "", line.decode(errors="replace").lower()).strip()
+def _header(text: str, name: str) -> tuple[str, list[str], list[int], str]:
+    """The separator, a header's or else a row's fields, the columns of x, y and z, and the rows."""
+    for line in re.finditer(r".*[a-zA-Z].*", text[:_EDGE]):
+        separator = next((mark for mark in ";\t," if mark in line[0]), " ")
+        fields = _fields(line[0], separator)
+        x, y, z = ([i for i, f in enumerate(fields) if re.match(n, f)] for n in _NAMES)
+        if x and y and len(fields) >= 3:
+            z = z or [i for i, field in enumerate(fields) if field and i not in x + y]
+            if len(z) != 1:
+                raise ValueError(f"{name} has the columns {fields}: name one z, for the heights")
+            return separator, fields, [x[0], y[0], z[0]], text[line.end() :]
+    row = next(iter(re.findall(r"(?m)^[^#\n]*\d.*", text[:_EDGE])), "")
     # Between numbers that are set apart by spaces, a comma is a decimal mark.
-    spaced = "," not in text or (len(words := text.split()) >= 3 and all(map(_is_number, words)))
-    separator = ";" if ";" in text else r"\s+" if spaced else ","
-    return [field.strip() for field in re.split(separator, text)], separator
+    separator = ";" if ";" in row else " " if re.search(r"\d\s+[-+\w]", row) else ","
+    return separator, ["x", "y", "z", *_fields(row, separator)[3:]], [0, 1, 2], text
 
 
-def _first_row(content: bytes, name: str) -> tuple[re.Match[bytes], list[str]]:
-    """The first line of numbers, and the fields of the header or title above it."""
-    titles: list[str] = []
-    for line in _LINE.finditer(content):
-        fields = _fields(line[0])[0]
-        numbers, comment = sum(map(_is_number, fields)), line[0].lstrip().startswith(b"#")
-        # Two will do among three, so that a row with a slip in it is not taken for a title.
-        if (numbers >= 3 or (numbers, len(fields)) == (2, 3)) and not comment:
-            return line, titles
-        titles = fields if any(fields) else titles
-    raise _scattered(name)
-
-
-def _columns(content: bytes, name: str) -> tuple[list[NDArray[np.float64]], str | None]:
-    """x, y and z, in that order unless a header names them, and the CRS that their names imply."""
-    content = content.removeprefix(BOM_UTF8).removesuffix(b"\x1a")
-    line, titles = _first_row(content, name)
-    row, separator = _fields(line[0])
-    last = _LINE.findall(content[-1000:].rstrip(b"\r\n") or b" ")[-1]
-    if _NUMBER.match(last.decode(errors="replace").strip()) and len(_fields(last)[0]) < len(row):
-        raise damaged(name, f"it ends with {last.decode(errors='replace')!r:.40}")
-
-    x, y, z = (next((i for i, t in enumerate(titles) if re.match(n, t)), None) for n in _NAMES)
-    if x is None or y is None:
-        x, y, z, titles = 0, 1, 2, []
-    elif z is None:
-        z = max(x, y) + 1 if max(x, y) + 1 < len(titles) else min({0, 1, 2} - {x, y})
-    if max(x, y, z) >= len(row) or (titles and any(row[len(titles) :])):
-        raise OSError(f"{name} names {len(titles)} columns and has {len(row)}: mend its header")
-    body = content[line.start() :]
-    layout = {"sep": separator, "comment": "#", "skipinitialspace": True}
-    columns = parse_columns(
-        body if separator == "," else body.replace(b",", b"."), name, [x, y, z], **layout
-    )
-    return columns, LONGITUDE_LATITUDE if titles and titles[x].startswith(("lon", "lng")) else None
+def _points(location: str, name: str) -> tuple[NDArray[Any], str | None]:
+    """x, y and z, and the CRS that their names imply."""
+    texts = blocks(location)
+    separator, fields, wanted, first = _header(next(texts, ""), name)
+    parts, last = [], ""
+    for block in chain([first], texts):
+        text = re.sub(r"(?m)^#.*", "", block) if "#" in block else block
+        dotted = text if separator == "," else text.replace(",", ".")
+        x, y, z = part = parse(dotted, name, separator, len(fields), wanted)
+        last = text[-_EDGE:].rstrip("\n").rpartition("\n")[2]
+        if np.isfinite(z[unplaced := ~np.isfinite(x + y)]).any():
+            raise OSError(f"{name} has a height with no coordinates: mend or remove its row")
+        parts.append(part[:, ~unplaced] if unplaced.any() else part)
+    if last.strip() and len(_fields(last, separator)) <= max(wanted):
+        raise damaged(name, f"its last row, {last!r:.40}, lacks a column")
+    degrees = fields[wanted[0]].startswith(("lon", "lng"))
+    return np.hstack(parts), LONGITUDE_LATITUDE if degrees else None
 
 
 def _places(coordinates: NDArray[np.float64], name: str) -> tuple[Axis, NDArray[np.int64]]:

@@ -1,13 +1,12 @@
 """From a source to its files, and to rasters in metres."""
 
-import math
 from dataclasses import replace
 from pathlib import Path
 
 from terrain_pipeline.dem import arrays, copernicus
 from terrain_pipeline.dem.locations import expand, is_url, is_zarr, projection_file, short_name
 from terrain_pipeline.dem.options import DemOptions
-from terrain_pipeline.dem.points import is_points, open_points, released
+from terrain_pipeline.dem.points import is_points, open_points
 from terrain_pipeline.dem.raster import Axis, Raster
 from terrain_pipeline.dem.sidecar import read_sidecar, sidecar_path
 from terrain_pipeline.dem.zarr_grid import open_zarr
@@ -15,7 +14,6 @@ from terrain_pipeline.grid.crs import horizontal_crs, parse_crs
 from terrain_pipeline.grid.units import metres_in
 
 _BARE = (".npy", ".r16")
-_KEPT_CELLS = 2**26
 _NO_UNIT = {"", "1", "none", "unknown", "unspecified"}
 
 
@@ -66,12 +64,7 @@ def source_files(options: DemOptions) -> list[Path]:
 
 def open_rasters(options: DemOptions) -> list[Raster]:
     """Each raster of the source with its axes, scaled to metres. Only XYZ is read whole."""
-    rasters: list[Raster] = []
-    cells = 0
-    for location in _locations(options):
-        raster = _open(location, options)
-        cells += math.prod(raster.shape)
-        rasters.append(released(raster) if rasters and cells > _KEPT_CELLS else raster)
+    rasters = [_open(location, options) for location in _locations(options)]
     if len(rasters) > 1 and (adrift := [raster for raster in rasters if raster.axes is None]):
         raise ValueError(
             f"{adrift[0].name} has no coordinates to place it among the other tiles: "

@@ -1,4 +1,7 @@
-"""Numbers in text files. GDAL parses them at half the speed, and reads a word as a height of 0."""
+"""Numbers in text files, and the cells of an ESRI ASCII grid.
+
+GDAL reads a void such as ``NULL``, ``NAN`` or ``-`` as a height of 0, so pandas parses them.
+"""
 
 import gzip
 import io
@@ -6,7 +9,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
@@ -18,31 +21,32 @@ import pandas as pd  # type: ignore[import-untyped, unused-ignore]
 from numpy.typing import NDArray
 
 from terrain_pipeline.dem.locations import is_url, short_name
-from terrain_pipeline.dem.raster import damaged
+from terrain_pipeline.dem.raster import Heights, damaged
 
 # Besides those that pandas knows, such as NaN, NA, null and #N/A.
 _VOIDS = ["NAN", "-NAN", "Nan", "na", "Null"]
+_BLOCK_CHARACTERS = 2**20
+_HEADER = re.compile(r"\A\s*((ncols|nrows|[xy]ll|cellsize|d[xy]|nodata|byte)\w*\s+\S+\s+)+", re.I)
+# An ASCII grid's rows may be wrapped anywhere, so each number gets a line.
+_ONE_A_LINE = str.maketrans(" \t,", "\n\n.")
 
 
-@contextmanager
-def unpacked(location: str) -> Iterator[Any]:
-    """The bytes of a file or URL, or of the one file in it if it is a ``.gz`` or ``.zip``."""
-    name = short_name(location)
+def blocks(location: str) -> Iterator[str]:
+    """Runs of whole lines of a file or URL, or of the one file in a ``.gz`` or ``.zip``."""
+    name, url = short_name(location), is_url(location)
     try:
-        with ExitStack() as stack:
-            if is_url(location):
-                file = stack.enter_context(urlopen(location, timeout=60))
-            else:
-                file = stack.enter_context(Path(location).open("rb"))
-            if name.lower().endswith(".gz"):
-                file = gzip.GzipFile(fileobj=file)
-            elif name.lower().endswith(".zip"):
-                archive = zipfile.ZipFile(io.BytesIO(file.read()) if is_url(location) else file)
-                members = [member for member in archive.infolist() if not member.is_dir()]
-                if len(members) != 1:
+        with urlopen(location, timeout=60) if url else Path(location).open("rb") as source:
+            file: Any = gzip.open(source) if name.lower().endswith(".gz") else source  # noqa: SIM115
+            if name.lower().endswith(".zip"):
+                archive = zipfile.ZipFile(io.BytesIO(source.read()) if url else source)
+                if len(members := [m for m in archive.infolist() if not m.is_dir()]) != 1:
                     raise ValueError(f"{name} holds {len(members)} files: unpack the one to read")
                 file = archive.open(members[0])
-            yield file
+            text = io.TextIOWrapper(file, "utf-8-sig", "replace")
+            while block := text.read(_BLOCK_CHARACTERS) + text.readline():
+                yield block.removesuffix("\x1a")  # which ends files from DOS
+            if getattr(source, "length", 0):  # the bytes that a server has yet to send
+                raise damaged(name)
     except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
         raise damaged(name, error) from None
     except (URLError, HTTPException) as error:
@@ -50,28 +54,42 @@ def unpacked(location: str) -> Iterator[Any]:
         raise OSError(f"could not fetch {name} ({cause}): check the URL, or download it") from None
 
 
-def parse_columns(
-    content: bytes, name: str, columns: list[int], **layout: Any
-) -> list[NDArray[np.float64]]:
-    """These columns of a table, with NaN for voids. `layout` is as `pandas.read_csv` takes it."""
+def parse(text: str, name: str, separator: str, count: int, wanted: list[int]) -> NDArray[Any]:
+    """The `wanted` of the `count` columns in `text`, each as a row, with NaN for voids."""
+    # pandas takes the number of columns from the first row.
+    content = io.BytesIO(f"{separator.join('0' * count)}\n{text}".encode())
+    layout = {"sep": separator.replace(" ", r"\s+"), "header": None, "skipinitialspace": True}
     try:
-        table = pd.read_csv(
-            io.BytesIO(content),
-            header=None,
-            dtype=dict.fromkeys(columns, np.float64),
-            na_values=_VOIDS,
-            encoding_errors="replace",
-            **layout,
-        )
-    except pd.errors.EmptyDataError:
-        return []
-    except ValueError as error:
-        if not (word := re.search(r"to float: (.*)", str(error))):
-            raise damaged(name, str(error).strip()) from None
+        table = pd.read_csv(content, dtype=dict.fromkeys(wanted, float), na_values=_VOIDS, **layout)
+    except pd.errors.ParserError:
         raise OSError(
-            f"{name} has {word[1]:.40} among its numbers: replace it with a number, or with NaN "
-            "for a void"
+            f"{name} has a row of more than {count} columns, or an open quote: mend it"
         ) from None
-    if max(columns) >= table.shape[1]:
-        raise damaged(name, "its first row lacks a column")
-    return [table[column].to_numpy() for column in columns]
+    except ValueError as error:
+        word, header = str(error).rpartition("to float: ")[2], ", or name the columns x, y and z"
+        raise OSError(
+            f"{name} has {word:.40} among its numbers: replace it with a number, or with NaN for "
+            f"a void{header * (count > 1)}"
+        ) from None
+    return np.stack([table[column].to_numpy()[1:] for column in wanted])
+
+
+@dataclass(frozen=True)
+class AsciiCells:
+    location: str
+    shape: tuple[int, int]
+
+    def read(self, rows: slice, columns: slice, out: Heights) -> None:
+        name, (height, width), top, values = short_name(self.location), self.shape, 0, np.empty(0)
+        for block in blocks(self.location):
+            text = _HEADER.sub("", block, count=1).translate(_ONE_A_LINE)
+            values = np.append(values, parse(text, name, ",", 1, [0]))
+            whole, values = np.split(values, [len(values) // width * width])
+            whole = whole.reshape(-1, width)
+            wanted = whole[max(rows.start - top, 0) : max(rows.stop - top, 0), columns]
+            out[max(top - rows.start, 0) :][: len(wanted)] = wanted
+            top += len(whole)
+            if rows.stop <= top < height:
+                return
+        if (found := top * width + values.size) != height * width:
+            raise damaged(name, f"its header says {height} x {width} cells, and it holds {found:,}")

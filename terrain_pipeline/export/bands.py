@@ -1,7 +1,6 @@
 """Heights a band of rows at a time, so that lazy ones are never held whole."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 import xarray as xr
@@ -23,11 +22,3 @@ def bands(elevation: xr.DataArray) -> Iterator[NDArray[np.float32]]:
     count = chunk * max(1, _BAND_CELLS // (chunk * elevation[0].size))
     for start in range(0, len(elevation), count):
         yield np.ascontiguousarray(elevation[start : start + count].values, np.float32)
-
-
-def write_at(elevation: xr.DataArray, path: Path, offset: int) -> None:
-    """Put the float32 heights, as they lie in memory, into a file from this byte on."""
-    with path.open("r+b") as file:
-        file.seek(offset)
-        for band in bands(elevation):
-            band.tofile(file)  # which reserves the disk first, and so is quicker than `write`

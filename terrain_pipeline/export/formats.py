@@ -45,9 +45,9 @@ def _heightmap(function: str) -> Format:
 
 
 _ARRAYS = {
-    ".nc": Format("netcdf", "write_netcdf", stacks=True),
+    ".nc": Format("cf", "write_netcdf", stacks=True),
     ".npy": Format("npy", "write_npy", stacks=True, sidecars=(".json",)),
-    ".zarr": Format("zarr_store", "write_zarr", stacks=True),
+    ".zarr": Format("cf", "write_zarr", stacks=True),
 }
 _GEOTIFF = Format("geotiff", "write_geotiff", sidecars=(".aux.xml", ".ovr"))
 _PICTURE = Format(

@@ -1,5 +1,6 @@
 """16-bit heightmaps for game engines and simulators, with their scale in a JSON file beside."""
 
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,7 +10,6 @@ from numpy.typing import NDArray
 
 from terrain_pipeline.dem.sidecar import WHITE
 from terrain_pipeline.export.placement import write_sidecar
-from terrain_pipeline.export.png import write_png
 from terrain_pipeline.export.style import Style
 
 _RUN_CELLS = 2**16
@@ -44,4 +44,8 @@ def write_r16(elevation: xr.DataArray, path: Path, style: Style) -> None:
 
 
 def write_png16(elevation: xr.DataArray, path: Path, style: Style) -> None:
-    write_png(np.concatenate(list(_levels(elevation, path))), path)
+    from PIL import Image
+
+    levels = np.concatenate(list(_levels(elevation, path)))
+    # The low bytes of terrain are noise, in which a search for repeats finds nothing.
+    Image.fromarray(levels).save(path, "PNG", compress_type=zlib.Z_RLE)

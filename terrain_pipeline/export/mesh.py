@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from terrain_pipeline.grid.hillshade import normals
+
 Vectors = NDArray[np.float32]
 Faces = NDArray[np.uint32]
 
@@ -33,9 +35,9 @@ def grid_vertices(heights: ArrayLike, spacing: Sequence[float]) -> Vectors:
 
 def grid_normals(heights: ArrayLike, spacing: Sequence[float]) -> Vectors:
     """The upward unit normal at each of `grid_vertices`. Beside a void, it is taken as level."""
-    south, east = np.nan_to_num(np.gradient(np.asarray(heights, np.float32), *spacing))
-    up = 1 / np.sqrt(1 + south**2 + east**2)
-    return np.stack([-east * up, south * up, up], axis=-1, dtype=np.float32).reshape(-1, 3)
+    vectors = np.stack(normals(heights, spacing), axis=-1).reshape(-1, 3)
+    vectors[np.isnan(vectors[:, 0] + vectors[:, 1])] = 0, 0, 1
+    return vectors
 
 
 def face_normals(corners: Vectors) -> Vectors:

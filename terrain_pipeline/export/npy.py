@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from terrain_pipeline.export.bands import write_at
+from terrain_pipeline.export.bands import bands
 from terrain_pipeline.export.placement import write_sidecar
 from terrain_pipeline.export.style import Style
 
@@ -20,4 +20,5 @@ def write_npy(elevation: xr.DataArray, path: Path, style: Style) -> None:
     header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": elevation.shape}
     with path.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header)
-    write_at(elevation, path, path.stat().st_size)
+        for band in bands(elevation):
+            band.tofile(file)  # which reserves the disk first, and so is quicker than `write`

@@ -10,14 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
-from terrain_pipeline.grid.hillshade import hillshade
+from terrain_pipeline.grid.hillshade import normals, sunlight
 
 _GAMMA = 2.2
 # The median slope at which a sun 45 degrees high shows the most form without black shadows.
 _CLEAREST_SLOPE = 0.42
 _AMBIENT = 0.05
+# The steps from no light to that on level ground, and to the brightest.
+_LEVEL, _SHADES = 640, 1024
 # The cells that are shaded at a time, and about as many as are sampled for their slopes.
-_BAND_CELLS = 2**17
+_BAND_CELLS, _SAMPLED_CELLS = 2**15, 2**17
 
 
 @cache
@@ -33,20 +35,28 @@ def _palette() -> NDArray[np.float32]:
     return colours
 
 
+@cache
+def _shaded_palette() -> NDArray[np.uint8]:
+    """Each colour of the palette in each shade, at the row ``shade * 256 + tint``."""
+    light = np.arange(_SHADES, dtype=np.float32) / _LEVEL
+    return _encode(np.multiply.outer(light, _palette())).reshape(-1, 3)
+
+
 def _range(heights: NDArray[np.float32]) -> tuple[float, float]:
     return float(np.fmin.reduce(heights, axis=None)), float(np.fmax.reduce(heights, axis=None))
 
 
 def _tints(
     heights: NDArray[np.float32], height_range: Sequence[float] | None, sea_level: float | None
-) -> NDArray[np.float32]:
+) -> NDArray[np.uint8]:
+    """Each height's row of the palette."""
     low, high = _range(heights) if height_range is None else height_range
     shore = low if sea_level is None else max(low, sea_level)
     rows = np.clip(128 + (heights - shore) * (128 / max(high - shore, 1e-12)), 128, 255)
     if sea_level is not None:
         sea = np.clip((heights - low) * (128 / max(sea_level - low, 1e-12)), 0, 127)
         rows = np.where(heights <= sea_level, sea, rows)
-    return np.asarray(_palette().take(np.nan_to_num(rows).astype(np.uint8), axis=0))
+    return np.asarray(np.fmax(rows, 0), np.uint8)
 
 
 def _encode(linear: NDArray[np.float32]) -> NDArray[np.uint8]:
@@ -60,14 +70,14 @@ def height_colours(
     linear: bool = False,
 ) -> NDArray[np.uint8]:
     """The unshaded RGB of each height on a new last axis: for screens, or `linear` for glTF."""
-    tints = _tints(np.asarray(heights, np.float32), height_range, sea_level)
+    tints = _palette().take(_tints(np.asarray(heights, np.float32), height_range, sea_level), 0)
     return (tints * 255 + 0.5).astype(np.uint8) if linear else _encode(tints)
 
 
 def clearest_exaggeration(heights: ArrayLike, spacing: Sequence[float]) -> float:
     """The vertical exaggeration at which shading shows this surface best."""
     z = np.asarray(heights, np.float32)
-    step = max(3, math.isqrt(z.size // _BAND_CELLS))
+    step = max(3, math.isqrt(z.size // _SAMPLED_CELLS))
     south = (z[2::step, 1:-1:step] - z[:-2:step, 1:-1:step]) / (2 * spacing[0])
     east = (z[1:-1:step, 2::step] - z[1:-1:step, :-2:step]) / (2 * spacing[1])
     slopes = np.hypot(south, east)
@@ -122,21 +132,24 @@ def shaded_relief(
         own, above = slice(top, top + band), min(top, 1)
         around = sampled[top - above : own.stop + 1] * np.float32(exaggeration)
         light = _light(around, steps)[above : above + band]
-        pixels[own] = _encode(
-            0.5 * light
-            if grey
-            else _tints(sampled[own], height_range, sea_level) * light[..., None]
-        )
+        if grey:
+            pixels[own] = _encode(0.5 * light)
+        else:
+            shades = (light * _LEVEL + 0.5).astype(np.int32)
+            colours = shades * 256 + _tints(sampled[own], height_range, sea_level)
+            _shaded_palette().take(colours, 0, pixels[own], "clip")
     picture = Image.fromarray(pixels)
     if not valid.all():
         picture.putalpha(Image.fromarray(valid.astype(np.uint8) * 255))
-    rows, columns = np.maximum(np.rint(extent / pixel), 1).astype(int).tolist()
-    return picture.resize((columns, rows), Image.Resampling.BICUBIC)
+    size = tuple(np.maximum(np.rint(extent[::-1] / pixel), 1).astype(int).tolist())
+    return picture if size == picture.size else picture.resize(size, Image.Resampling.BICUBIC)
 
 
 def _light(heights: NDArray[np.float32], spacing: Sequence[float]) -> NDArray[np.float32]:
     """Brightness relative to level ground. The sky's light keeps form visible in the shade."""
-    sun = hillshade(heights, spacing) / np.float32(np.sqrt(0.5))
-    sky = hillshade(heights, spacing, azimuth=20, altitude=75)
+    facing = normals(heights, spacing)
+    sun = sunlight(facing, azimuth=315, altitude=45) / np.float32(np.sqrt(0.5))
+    sky = sunlight(facing, azimuth=20, altitude=75)
     light: NDArray[np.float32] = _AMBIENT + 0.72 * sun**1.7 + 0.2 * sky
-    return np.nan_to_num(light, copy=False, nan=0.9)
+    light[np.isnan(light)] = 0.9
+    return light

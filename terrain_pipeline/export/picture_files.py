@@ -1,13 +1,12 @@
 """Shaded reliefs as PNG or JPEG."""
 
+import zlib
 from pathlib import Path
 
-import numpy as np
 import xarray as xr
 from PIL import Image
 
 from terrain_pipeline.export.picture import shaded_relief
-from terrain_pipeline.export.png import write_png
 from terrain_pipeline.export.style import Style
 from terrain_pipeline.grid.spacing import ground_spacing
 
@@ -20,7 +19,7 @@ def write_picture(elevation: xr.DataArray, path: Path, style: Style) -> None:
         exaggeration=style.exaggeration,
     )
     if path.suffix.lower() == ".png":
-        write_png(np.asarray(picture), path)
+        picture.save(path, compress_type=zlib.Z_RLE)  # shading has few longer repeats to find
         return
     page = Image.new("RGB", picture.size, "white")
     page.paste(picture, mask=picture if picture.has_transparency_data else None)

@@ -50,7 +50,7 @@ def test_geotiff_of_any_layout_is_read_whole_or_refused(heights, save, order, la
 @pytest.mark.parametrize("layout", [{}, {"tiled": True, "blockxsize": 16}])
 @pytest.mark.parametrize("order", ["little", "big"])
 @pytest.mark.parametrize("dtype", ["int16", "float32"])
-def test_geotiff_read_directly_is_whole_or_refused(heights, save, layout, order, dtype):
+def test_geotiff_of_any_type_is_read_whole_or_refused(heights, save, layout, order, dtype):
     stored = heights[:32, :48].astype(dtype)
     path = save(stored, blockysize=16, endianness=order, **layout)
     assert_array_equal(tp.read_dem(path), stored)

@@ -8,8 +8,7 @@ import rioxarray  # noqa: F401
 from numpy.testing import assert_allclose, assert_array_equal
 
 import terrain_pipeline as tp
-from terrain_pipeline.dem import ascii_grid as ascii_cells
-from terrain_pipeline.dem import sources
+from terrain_pipeline.dem import text as text_files
 from tests.dem.forms import ascii_grid, xyz
 
 
@@ -69,15 +68,16 @@ def test_word_among_the_numbers_is_not_a_height_of_zero(heights, tmp_path, name,
         return tp.read_dem(tmp_path / (name + pack))
 
     heights[0, 0] = heights[30, 7] = np.nan
-    for void in ("NaN", "NAN", "NA", "null"):
+    for void in ("NaN", "NAN", "NA", "null", "NULL", "-nan"):
         assert_array_equal(read(void), heights)
-    with pytest.raises(OSError, match="'lake' among its numbers"):
-        read("lake")
+    for word in ("lake", "-", "3.5-"):
+        with pytest.raises(OSError, match=f"'{word}' among its numbers"):
+            read(word)
 
 
 @pytest.mark.parametrize("per_line", [1, 7, 2000])
 def test_ascii_rows_may_be_wrapped_anywhere(heights, tmp_path, monkeypatch, per_line):
-    monkeypatch.setattr(ascii_cells, "_BLOCK_BYTES", 500)
+    monkeypatch.setattr(text_files, "_BLOCK_CHARACTERS", 500)
     header, words = ascii_grid(heights).splitlines()[:5], list(map(str, heights.ravel()))
     lines = [" ".join(words[at : at + per_line]) for at in range(0, len(words), per_line)]
     (path := tmp_path / "dem.asc").write_text("\n".join(header + lines))
@@ -93,7 +93,10 @@ def test_ascii_grid_with_more_numbers_than_its_header_says_is_refused(heights, t
 
 
 @pytest.mark.parametrize("separator", [" ", "   ", "\t", ",", ", ", ";"])
-def test_points_may_come_in_any_order_and_absent_ones_are_voids(heights, tmp_path, separator):
+def test_points_may_come_in_any_order_and_absent_ones_are_voids(
+    heights, tmp_path, monkeypatch, separator
+):
+    monkeypatch.setattr(text_files, "_BLOCK_CHARACTERS", 5000)
     header, *rows = xyz(heights, separator).splitlines()
     del rows[50:100], rows[7]
     heights[1] = heights[0, 7] = np.nan
@@ -109,6 +112,10 @@ def test_points_may_come_in_any_order_and_absent_ones_are_voids(heights, tmp_pat
         ('"","x","y","dem"', '"7",{x},{y},{z}'),
         ("name,z,y,x,note", "Old Peak,{z},{y},{x},seen twice"),
         ("# north east value", "{y} {x} {z}"),
+        ("# A survey\n# north east value\n# of 2020", "{y} {x} {z}"),
+        ("# A survey of 2020", "{x} {y} {z} 7"),
+        ("year\tX coord\tY coord\tnote\tZ", "2020\t{x}\t{y}\t\t{z}"),
+        ('"X";"Y";"Z"', '"{x}";"{y}";"{z},0"'),
     ],
 )
 def test_columns_are_found_by_their_names(tmp_path, header, row):
@@ -127,8 +134,11 @@ def test_columns_are_found_by_their_names(tmp_path, header, row):
         (lambda text: text.rpartition(" ")[0], "cut short"),
         (lambda text: text[:40], "cut short|not a grid"),
         (lambda text: text.replace("1015", "?", 1), r"'\?' among its numbers"),
-        (lambda text: text.replace(" ", ",").replace(".", ","), "names 3 columns and has 4"),
+        (lambda text: text.replace(" ", ",").replace(".", ","), "more than 3 columns"),
         (lambda text: "x y z\n", "not a grid"),
+        (lambda text: text.replace("z", "my z"), "lacks a column"),
+        (lambda text: text.replace("z", "slope value"), "name one z"),
+        (lambda text: text.replace("x y", "row column"), "name the columns x, y and z"),
     ],
 )
 def test_points_that_make_no_grid_are_refused(heights, tmp_path, change, message):
@@ -146,8 +156,7 @@ def test_rounding_in_the_coordinates_moves_no_point(heights, tmp_path):
     assert_array_equal(tp.read_dem(tmp_path / "dem.xyz", crs=4326), heights)
 
 
-def test_tiles_of_points_that_are_not_all_kept_in_memory_join(heights, tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "_KEPT_CELLS", 0)
+def test_tiles_of_points_under_another_ending_join(heights, tmp_path):
     rows = xyz(heights).splitlines()[1:]
     (tmp_path / "north.txt").write_text("\n".join(rows[:1000]))
     (tmp_path / "south.txt").write_text("\n".join(rows[1000:]))

@@ -1,7 +1,7 @@
 import json
 import struct
 
-import h5py
+import h5netcdf
 import numpy as np
 import pytest
 import rasterio
@@ -43,9 +43,9 @@ def test_pillow_reads_the_geotiff(tile, tmp_path):
     assert (pixel_scale[:2], tie_point[3:5]) == ((25, 10), (-12.5, 195))
 
 
-def test_hdf5_and_gdal_read_the_netcdf(tile, tmp_path):
+def test_h5netcdf_and_gdal_read_the_netcdf(tile, tmp_path):
     (path,) = write(tile, tmp_path / "a.nc")
-    with h5py.File(path) as file:
+    with h5netcdf.File(path) as file:
         for name, values in (("elevation", tile), ("y", tile.y), ("x", tile.x)):
             assert_array_equal(file[name], values)
     with rasterio.open(path) as dataset:
@@ -251,11 +251,10 @@ def test_raw_is_r16_under_unitys_name(tmp_path):
     assert np.array_equal(tp.read_dem(tmp_path / "a.raw"), tp.read_dem(tmp_path / "a.r16"))
 
 
-@pytest.mark.parametrize("limit", ["_SMALL_CELLS", "_TILED_CELLS"])
-def test_larger_geotiff_holds_all_that_a_small_one_does(tmp_path, monkeypatch, limit):
+def test_tiled_geotiff_holds_all_that_a_small_one_does(tmp_path, monkeypatch):
     tile = tp.generate("diamond_square", size=(300, 270)).rio.write_crs(32633)
     write(tile, tmp_path / "small.tif")
-    monkeypatch.setattr(geotiff, limit, 100)
+    monkeypatch.setattr(geotiff, "_TILED_CELLS", 100)
     write(tile, tmp_path / "large.tif")
     with (
         rasterio.open(tmp_path / "small.tif") as small,

@@ -59,3 +59,10 @@ def test_drawing_loads_neither_matplotlib_nor_xarray():
     )
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"matplotlib", "xarray"} & set(modules)
+
+
+def test_level_ground_shows_its_own_colour():
+    level = np.asarray(shaded_relief(np.full((3, 3), 7), (1, 1), height_range=(0, 10)))
+    light = 0.05 + 0.72 + 0.2 * np.sin(np.radians(75))
+    expected = height_colours(7, height_range=(0, 10)) * light ** (1 / 2.2)
+    assert level[1, 1] == pytest.approx(expected, abs=1)

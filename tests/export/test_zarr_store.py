@@ -9,7 +9,7 @@ import rioxarray  # noqa: F401
 import xarray as xr
 
 import terrain_pipeline as tp
-from terrain_pipeline.export import zarr_store
+from terrain_pipeline.export import cf
 from terrain_pipeline.export.files import write
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -57,7 +57,7 @@ def test_a_lost_chunk_reads_as_a_void(tmp_path):
 
 
 def test_memory_does_not_grow_with_the_world(tmp_path, monkeypatch):
-    monkeypatch.setattr(zarr_store, "usable_cores", lambda: 2)
+    monkeypatch.setattr(cf, "usable_cores", lambda: 2)
     world = tp.world("diamond_square", size=(2048, 2**15))
     world[:2, :2].compute()
     tracemalloc.start()

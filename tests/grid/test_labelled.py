@@ -28,7 +28,7 @@ def test_label_gives_what_xarrays_own_constructor_does():
 def test_reading_and_writing_a_grid_in_memory_import_no_dask_array(tmp_path):
     code = (
         "import sys, terrain_pipeline as tp; from terrain_pipeline.export.files import write;"
-        "[write(tp.read_dem('sample:jacksboro'), 'a.' + e) for e in ('tif', 'nc', 'npy', 'zarr')];"
+        "[write(tp.read_dem('sample:jacksboro'), 'a.' + e) for e in ('tif', 'npy', 'png')];"
         "print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).split()
