@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from terrain_pipeline.kernels import kernel
 
-_STRIP = 16
+_STRIP, _BAND = 16, 16
 
 
 def in_c_order(tiles: NDArray[Any]) -> NDArray[Any]:
@@ -23,8 +23,9 @@ def in_c_order(tiles: NDArray[Any]) -> NDArray[Any]:
 
 @kernel
 def _copy(out: NDArray[Any], tiles: NDArray[Any]) -> None:
-    for left in range(0, tiles.shape[2], _STRIP):
-        for i in range(tiles.shape[0]):
-            for j in range(tiles.shape[1]):
-                for k in range(left, min(left + _STRIP, tiles.shape[2])):
-                    out[i, j, uint64(k)] = tiles[i, j, uint64(k)]
+    for top in range(0, len(tiles), _BAND):
+        for left in range(0, tiles.shape[2], _STRIP):
+            for i in range(top, min(top + _BAND, len(tiles))):
+                for j in range(tiles.shape[1]):
+                    for k in range(left, min(left + _STRIP, tiles.shape[2])):
+                        out[uint64(i), j, uint64(k)] = tiles[uint64(i), j, uint64(k)]
