@@ -26,6 +26,7 @@ _SEQUENTIAL_CELLS = 2**25
 def open_raster(location: str, options: DemOptions) -> Raster:
     """Read the header of the file or URL."""
     name, layer = short_name(location), options.layer
+    variables = netcdf.read_header(Path(location), first_bytes(location))
     with ExitStack() as stack:
         dataset = stack.enter_context(opened(gdal_address(location), name))
         if dataset.driver == "XYZ":  # under another ending
@@ -38,10 +39,7 @@ def open_raster(location: str, options: DemOptions) -> Raster:
             raise ValueError(f"{name} holds complex numbers: give an elevation grid as source")
         if dataset.driver == "ENVI" and dataset.name == location:
             _check_envi(dataset, Path(location))
-        header = None
-        if dataset.driver == "netCDF" and (engine := netcdf.ENGINES.get(first_bytes(location))):
-            variable = dataset.tags(band)["NETCDF_VARNAME"]
-            header = netcdf.read_header(Path(location), engine, variable)
+        header = variables.get(dataset.tags(band).get("NETCDF_VARNAME")) if variables else None
         masked = MaskFlags.per_dataset in dataset.mask_flag_enums[band - 1]
         cells: Cells = GdalCells(
             dataset.name, name, dataset.driver, band, options.encoding, masked, header is not None
@@ -65,6 +63,7 @@ def _check_envi(dataset: Any, path: Path) -> None:
 
 def companions(location: str) -> list[Path]:
     """The local files that GDAL reads for this one: headers, projections, a VRT's tiles."""
+    netcdf.read_header(Path(location), first_bytes(location))
     with opened(gdal_address(location), short_name(location)) as dataset:
         names, nested = dataset.files, dataset.driver == "VRT"
     files = [path for path in map(Path, names) if path.is_file() and path != Path(location)]

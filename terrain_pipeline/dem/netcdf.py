@@ -4,6 +4,8 @@ GDAL knows axes only by certain attributes. Without them it drops the coordinate
 grid upside down, and it takes (lon, lat) for (lat, lon). So the coordinates are read with xarray.
 """
 
+from collections.abc import Hashable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from terrain_pipeline.grid.crs import LONGITUDE_LATITUDE, axis_unit, horizontal_
 from terrain_pipeline.grid.spacing import axis_step
 from terrain_pipeline.grid.units import metres_in
 
-ENGINES = {b"CDF\x01": "scipy", b"CDF\x02": "scipy", b"\x89HDF": "h5netcdf"}
+_ENGINES = {b"CDF\x01": "scipy", b"CDF\x02": "scipy", b"\x89HDF": "h5netcdf"}
 
 
 @dataclass(frozen=True)
@@ -26,13 +28,22 @@ class _Transposed:
         self.cells.read(columns, rows, out.T)
 
 
-def read_header(path: Path, engine: str, name: str) -> xr.DataArray | None:
-    """The coordinates and attributes of the variable `name`, if it is in the file's root group."""
+def read_header(path: Path, magic: bytes) -> Mapping[Hashable, xr.DataArray]:
+    """The variables, with no values, in the root group of a file that starts as NetCDF does.
+
+    Call it before GDAL opens the file. HDF5 keeps hold of a damaged file that it opened by name,
+    and reads a whole one that is later saved over it by the layout of the first.
+    """
+    if not (engine := _ENGINES.get(magic)):
+        return {}
     try:
-        with xr.open_dataset(
-            path, engine=engine, decode_times=False, mask_and_scale={name: False}
-        ) as dataset:
-            return dataset.get(name)
+        with (
+            # SciPy would read the whole of a file that it is handed open.
+            nullcontext(path) if engine == "scipy" else path.open("rb") as source,
+            xr.open_dataset(source, engine=engine, decode_cf=False) as stored,
+        ):
+            axes = xr.decode_cf(stored.coords.to_dataset(), decode_times=False)
+            return stored.assign_coords(axes.coords)
     # Where the netCDF library would read the missing end of a file as zeros, SciPy refuses it.
     except (LookupError, OSError, RuntimeError, TypeError, ValueError):
         raise damaged(path.name) from None

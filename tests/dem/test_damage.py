@@ -1,4 +1,6 @@
+import gc
 import gzip
+import re
 
 import numpy as np
 import pytest
@@ -102,3 +104,24 @@ def test_npy_with_a_broken_header_is_refused(heights, tmp_path):
     path.write_bytes(path.read_bytes().replace(b"}", b" ", 1))
     with pytest.raises(OSError, match="damaged"):
         tp.read_dem(path, spacing=30)
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # from h5netcdf
+def test_netcdf_saved_over_a_damaged_one_is_read_afresh(heights, tmp_path):
+    whole = netcdf(tmp_path / "whole.nc", {"z": (heights[:30], {})}, engine="h5netcdf").read_bytes()
+    first = netcdf(
+        path := tmp_path / "dem.nc", {"z": (heights, {})}, engine="h5netcdf"
+    ).read_bytes()
+    refusals = []  # kept, as a notebook keeps its last
+    for header in re.finditer(b"OHDR", first):
+        at = header.end() + 30
+        for content in (first[:at] + b"!!" + first[at + 2 :], first[:-4]):
+            path.write_bytes(content)
+            with pytest.raises(OSError, match=r"dem\.nc is cut short") as refusal:
+                tp.read_dem(path)
+            refusals.append(refusal)
+        path.write_bytes(whole)
+        assert_array_equal(tp.read_dem(path), heights[:30])
+    assert refusals
+    del refusals, refusal
+    gc.collect()

@@ -69,3 +69,11 @@ def test_depths_in_a_zarr_store_become_negative_heights(heights, tmp_path):
     with xr.open_dataset(netcdf(tmp_path / "a.nc", {"d": (heights, {"positive": "down"})})) as data:
         data.drop_encoding().to_zarr(tmp_path / "a.zarr", zarr_format=2)
     assert_array_equal(tp.read_dem(tmp_path / "a.zarr", layer="d"), -heights)
+
+
+@pytest.mark.parametrize("engine", ["scipy", "h5netcdf"])
+def test_packed_coordinates_are_unpacked(heights, tmp_path, engine):
+    grid = xr.DataArray(heights, {"y": -2.5 * np.arange(40), "x": 2.5 * np.arange(50)}, name="z")
+    packing = {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -999}
+    grid.to_netcdf(tmp_path / "dem.nc", engine=engine, encoding=dict.fromkeys("yx", packing))
+    assert tp.ground_spacing(tp.read_dem(tmp_path / "dem.nc")) == (2.5, 2.5)
