@@ -4,8 +4,11 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import xarray as xr
 from dask.base import tokenize
+from xarray.backends import BackendArray
+from xarray.core import indexing
 from zarr.buffer.cpu import Buffer
 from zarr.storage import MemoryStore
 
@@ -37,6 +40,20 @@ class _CheckedFiles(Mapping[str, Buffer]):
             return Buffer.from_bytes(self._tables.file(key))
 
 
+class _Objects(BackendArray):
+    """Text as Python's strings, read lazily. xarray cannot fill a gap in NumPy's own."""
+
+    def __init__(self, text: xr.Variable) -> None:
+        self._text, self.shape, self.dtype = text, text.shape, np.dtype(object)
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> Any:
+        support = indexing.IndexingSupport.OUTER
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
+
+    def _read(self, key: tuple[Any, ...]) -> Any:
+        return np.asarray(self._text[key].values).astype(object)
+
+
 def open_dataset(path: str | os.PathLike[str]) -> xr.Dataset:
     """The dataset in a run's folder, or at a ``terrain.zarr`` or ``real.zarr``, read lazily.
 
@@ -48,9 +65,15 @@ def open_dataset(path: str | os.PathLike[str]) -> xr.Dataset:
     dataset: xr.Dataset = xr.open_zarr(
         MemoryStore(files, read_only=True), chunks=None, zarr_format=3
     )
-    return dataset.assign(
-        {name: _lazy(tables, str(name), each.variable) for name, each in dataset.data_vars.items()}
-    )
+    values = {name: _lazy(tables, str(name), each.variable) for name, each in dataset.items()}
+    coords = dataset.coords.variables
+    texts = {name: _as_objects(each) for name, each in coords.items() if each.dtype.kind == "T"}
+    # The encoding is of the store's own chunks, and would stop a selection from being saved.
+    return dataset.assign(values).assign_coords(texts).drop_encoding()
+
+
+def _as_objects(text: xr.Variable) -> xr.Variable:
+    return xr.Variable(text.dims, indexing.LazilyIndexedArray(_Objects(text)), text.attrs)
 
 
 def _lazy(tables: Tables, name: str, variable: xr.Variable) -> xr.Variable:

@@ -65,6 +65,11 @@ def _parse_metadata(text: bytes, where: object) -> tuple[dict[str, Any], dict[st
     )
 
 
+def _separator(array: dict[str, Any]) -> Any:
+    """That of the chunk keys: a dot in this format, and by default a slash."""
+    return array.get("chunk_key_encoding", {}).get("configuration", {}).get("separator")
+
+
 class Tables:
     """A ``terrain.zarr`` or ``real.zarr`` as it was when opened: a rebuild reads as damage."""
 
@@ -79,6 +84,11 @@ class Tables:
     def _load(self, metadata: bytes) -> None:
         self.metadata = metadata
         self.provenance, self.arrays = _parse_metadata(metadata, self)
+        if all(_separator(array) == "/" for array in self.arrays.values()):
+            raise OSError(
+                f"{self} was saved from a dataset by another program, so its provenance does not "
+                "describe it: open it with xarray.open_zarr, or use the dataset itself"
+            )
         self.config: dict[str, Any] = self.provenance["config"]
         self.files: dict[str, str] = self.provenance["files"]
         self._chunk = lru_cache(_CACHED_CHUNKS)(self.read_chunk)

@@ -99,7 +99,7 @@ class TerrainStream:
         self._transform = Transform(changes, self._geometry.size, square_cells=False)
 
         self._seed, self._first_epoch = whole("seed", seed), whole("epoch", epoch)
-        self._loops, self._key = Loops(), key_of("stream", self._seed, self._first_epoch)
+        self._loops, self._epoch = Loops(), self._first_epoch
         given = rank is not None or world_size is not None
         self._rank, self._world_size = checked_rank(rank, world_size) if given else launched_rank()
         self.position = whole("start", start)
@@ -114,13 +114,12 @@ class TerrainStream:
     @property
     def epoch(self) -> int:
         """That of the latest loop over a ``DataLoader``, whichever process served it."""
-        return self._first_epoch + max(0, self._loops.count - 1)
+        further = max(0, self._loops.count - 1) if SPLITS[self._split] == "train" else 0
+        return self._first_epoch + further
 
-    def _begin_loop(self) -> None:
-        if SPLITS[self._split] == "train":
-            self._loops.begin()
-        if self.epoch > self._first_epoch:
-            self._key, self.position = key_of("stream", self._seed, self.epoch), 0
+    def _follow_the_epoch(self) -> None:
+        if self._epoch != self.epoch:
+            self._epoch, self.position = self.epoch, 0
 
     def __len__(self) -> int:
         """More than any run can use.
@@ -139,8 +138,8 @@ class TerrainStream:
         steps = checked_indices(indices, len(self))
         if not len(steps):
             return []
-        if steps[0] == worker()[0] * len(steps):  # batches are dealt to the workers in turn
-            self._begin_loop()
+        if self._loops.fetching(steps):
+            self._follow_the_epoch()
         return list(items(self._batch(steps)))
 
     def __iter__(self) -> Iterator[Item]:
@@ -167,18 +166,19 @@ class TerrainStream:
     def _ahead(self, count: int) -> tuple[Arrays, int]:
         """This process's next tiles, and how far each moves the position."""
         # An IterableDataset that wraps the stream iterates over a copy in each of its workers.
-        if self._loops.new_worker:
-            self._begin_loop()
+        if self._loops.iterating():
+            self._follow_the_epoch()
         number, workers = worker()
         return self._batch(np.arange(count) * workers + number), workers * self._world_size
 
     def _seeds(self, positions: Indices) -> Indices:
         seeds, pending = np.empty(len(positions), np.int64), np.arange(len(positions))
+        key = key_of("stream", self._seed, self._epoch)
         step = min(int(4 / self._share) if self._share < 1 else 1, _CANDIDATES)
         for first in range(0, _CANDIDATES, step):
             tries = np.arange(first, min(first + step, _CANDIDATES))
             places = np.add.outer(positions[pending] * _CANDIDATES, tries)
-            candidates = permuted(places.ravel(), _POSITIONS * _CANDIDATES, self._key)
+            candidates = permuted(places.ravel(), _POSITIONS * _CANDIDATES, key)
             usable = (self._tiles.splits.assign(candidates) == self._split).reshape(places.shape)
             rows = np.arange(len(pending))
             seeds[pending] = candidates.reshape(places.shape)[rows, usable.argmax(axis=1)]

@@ -7,6 +7,9 @@ from multiprocessing import RawValue
 from multiprocessing.context import get_spawning_popen
 from typing import Any
 
+import numpy as np
+
+from terrain_pipeline.dataset.heights import Indices
 from terrain_pipeline.threads import one_thread
 from terrain_pipeline.training.items import whole
 from terrain_pipeline.training.shuffle import key_of
@@ -74,20 +77,31 @@ class Loops:
     """
 
     def __init__(self) -> None:
-        self._name_and_count, self._begun, self._process = Shared(), 0, 0
+        self._name_and_count, self._begun = Shared(), 0
+        self._first: dict[int, int] = {}
+        """By process, the index with which it begins a loop."""
 
     @property
     def count(self) -> int:
         return int(self._name_and_count.cell.value % 2**_COUNT_BITS)
 
-    @property
-    def new_worker(self) -> bool:
-        """Whether this is a worker that has not yet begun a loop."""
-        return bool(_worker_info()) and self._process != os.getpid()
+    def fetching(self, indices: Indices) -> bool:
+        """Whether a loop begins: a process is asked for its earliest run of consecutive items."""
+        earliest = indices[0] <= self._first.get(os.getpid(), indices[0])
+        if begins := bool(earliest and (np.diff(indices) == 1).all()):
+            self._begin(int(indices[0]))
+        return begins
 
-    def begin(self) -> None:
-        """Call it in each process that starts to serve a loop."""
-        self._begun, self._process = self._begun + 1, os.getpid()
+    def iterating(self) -> bool:
+        """Whether this process is outside any loop, or begins one by iterating over its copy."""
+        if not _worker_info():
+            return True
+        if begins := os.getpid() not in self._first:
+            self._begin(0)
+        return begins
+
+    def _begin(self, index: int) -> None:
+        self._begun, self._first = self._begun + 1, {os.getpid(): index}
         info, cell = _worker_info(), self._name_and_count.cell
         name = key_of(info.seed - info.id if info else None, self._begun) >> _COUNT_BITS
         latest, count = divmod(cell.value, 2**_COUNT_BITS)

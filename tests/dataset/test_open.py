@@ -99,3 +99,21 @@ def test_the_values_of_a_later_run_never_appear_under_the_old_labels(tmp_path, n
     sweep(tmp_path, hurst=[0.1, 0.2], replace=True)
     with pytest.raises(OSError, match="was rebuilt since it was opened"):
         before[name].load()
+
+
+def test_datasets_with_other_seeds_can_be_joined(store):
+    dataset = tp.open_dataset(store)[["hurst_estimate"]]
+    halves = [dataset.isel(seed=[0, 1], generator=[0]), dataset.isel(seed=[1, 2])]
+    joined = xr.concat(halves, "run", join="outer", coords="all").compute()
+    assert joined.split.isnull().values.tolist() == [[False, False, True], [True, False, False]]
+    assert joined.generator.values.tolist() == ["diamond_square", "midpoint"]
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata", "ignore:The data type")
+def test_a_selection_can_be_saved_and_is_then_not_taken_for_the_whole(store, tmp_path):
+    some = tp.open_dataset(store).sel(generator="midpoint").isel(seed=slice(3, 9))
+    some.to_zarr(tmp_path / "some.zarr")
+    xr.testing.assert_equal(xr.open_zarr(tmp_path / "some.zarr"), some)
+    for opener in (tp.open_dataset, tp.TerrainDataset):
+        with pytest.raises(OSError, match="saved from a dataset by another program"):
+            opener(tmp_path / "some.zarr")

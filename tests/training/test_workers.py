@@ -74,6 +74,20 @@ def test_each_loop_over_a_stream_is_a_new_epoch_that_can_be_resumed(torch, worke
         assert_same(found, joined(islice(alone.batches(8), batches)))
         seen += found["seed"].tolist()
     assert len(set(seen)) == 64
+    assert_same(next(endless.batches(8)), next(stream(epoch=2).batches(8)))
+
+
+def test_a_short_last_batch_is_new_in_each_loop_too(torch):
+    options = WORKERS["fork"] | {"persistent_workers": True}
+    loader = torch.utils.data.DataLoader(stream(), 4, sampler=range(6), **options)
+    assert len({seed for _ in range(3) for seed in joined(loader)["seed"]}) == 18
+
+
+def test_a_shuffled_subset_of_a_stream_is_a_fixed_set(torch):
+    subset, order = torch.utils.data.Subset(stream(), range(24)), torch.Generator().manual_seed(0)
+    loader = torch.utils.data.DataLoader(subset, 8, shuffle=True, generator=order)
+    for _ in range(5):
+        assert set(joined(loader)["seed"]) == set(next(stream().batches(24))["seed"])
 
 
 def test_a_held_out_stream_repeats_so_that_epochs_can_be_compared(torch):
