@@ -11,7 +11,7 @@ missing 2 c2 r^2. Since the covariance ends at R, the field can be drawn exactly
 import math
 
 import numpy as np
-from numpy import float32, int64
+from numpy import float32, int64, uint64
 from scipy import fft
 
 from terrain_pipeline.generators.base import Batch, Heights
@@ -23,9 +23,9 @@ from terrain_pipeline.generators.fourier import (
 )
 from terrain_pipeline.generators.geometry import Geometry
 from terrain_pipeline.generators.noise import NO_WRAP, gaussian_rows, level_key
-from terrain_pipeline.generators.portable import Floats, power
+from terrain_pipeline.generators.portable import Floats, exp2, log2
 from terrain_pipeline.generators.surface import Surface
-from terrain_pipeline.kernels import kernel
+from terrain_pipeline.kernels import inline, kernel
 
 _PAST_ANY_MEMORY = 2**40
 
@@ -97,6 +97,12 @@ def _amplitudes(geometry: Geometry, hurst: float) -> Heights:
     return as_amplitudes(spectrum, period)
 
 
+@inline
+def _within(radius: int, y: float, dx: float, most: int) -> int:
+    """How many points of the row at `y` are within `radius` of the origin."""
+    return min(int(math.sqrt(radius * radius - y * y) / dx) + 1, most) if y < radius else 0
+
+
 @kernel
 def _add_covariance(
     out: Floats,
@@ -111,14 +117,17 @@ def _add_covariance(
     line = np.empty(period[1] + 1)
     for i in range(len(out)):
         for y in ((first + i) * dy, (period[0] - first - i) * dy):
-            if y >= reach:
-                continue
-            count = min(int(math.sqrt(reach * reach - y * y) / dx) + 1, len(line))
-            for j in range(count):
-                squared = y * y + (j * dx) * (j * dx)
-                r = math.sqrt(squared)
-                far = b * (reach - r) * (reach - r) * (reach - r) / r
-                line[j] = c0 - power(squared, hurst) + c2 * squared if squared <= 1 else far
+            near, count = _within(1, y, dx, len(line)), _within(reach, y, dx, len(line))
+            # One loop for the whole power would be too long a chain to overlap with the next.
+            for j in range(near):
+                line[j] = hurst * log2(y * y + (j * dx) * (j * dx))
+            for j in range(near):
+                line[j] = c0 - exp2(line[j]) + c2 * (y * y + (j * dx) * (j * dx))
+            if y == 0:
+                line[0] = c0
+            for j in range(uint64(near), uint64(count)):
+                r = math.sqrt(y * y + (j * dx) * (j * dx))
+                line[j] = b * (reach - r) * (reach - r) * (reach - r) / r
             for j in range(min(count, half)):
                 out[i, j] += line[j]
             for j in range(half - 1, count):
