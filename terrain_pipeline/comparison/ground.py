@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from terrain_pipeline.dem.flats import mask_flats
 from terrain_pipeline.grid.labelled import as_elevation
-from terrain_pipeline.grid.spacing import ground_spacing, spacing_at
-from terrain_pipeline.statistics.labelled import computed, has_own_spacing
+from terrain_pipeline.grid.spacing import ground_spacing, spacing_at, tile_spacing
+from terrain_pipeline.statistics.labelled import computed
 
 Terrain = xr.DataArray | xr.Dataset | ArrayLike
 
@@ -36,8 +36,9 @@ class Ground:
             raise ValueError("comparing and fitting need surfaces on (y, x), and this is a profile")
         if whole.size == 0:
             raise ValueError(f"heights of shape {whole.shape} hold no point: check the selection")
-        if has_own_spacing(whole):
-            return cls(mask_flats(whole), whole, tuple(_median(whole, d) for d in ("dy", "dx")), 0)
+        if (own := tile_spacing(whole)) is not None:
+            usual = np.median(own.reshape(-1, 2), axis=0)
+            return cls(mask_flats(whole), whole, tuple(usual.tolist()), 0)
         spacing, (rows, columns) = ground_spacing(whole), whole.shape[-2:]
         ratio = spacing_at(whole, np.arange(rows), (columns - 1) / 2) / spacing
         even = np.flatnonzero(((ratio < _STRETCH) & (ratio > 1 / _STRETCH)).all(axis=1))
@@ -74,7 +75,3 @@ class Ground:
                 f"left out: {self.stretched_share:.0%} of the grid."
             )
         return notes
-
-
-def _median(elevation: xr.DataArray, name: str) -> float:
-    return float(np.median(elevation[name].values))

@@ -10,9 +10,9 @@ import xarray as xr
 from numpy.typing import NDArray
 from pydantic import Field
 
-from terrain_pipeline.grid.spacing import spacing_at
+from terrain_pipeline.grid.spacing import spacing_at, tile_spacing
 from terrain_pipeline.statistics.family import Floats, Heights, Integers, Values
-from terrain_pipeline.statistics.labelled import computed, has_own_spacing
+from terrain_pipeline.statistics.labelled import computed
 from terrain_pipeline.statistics.tiles import alike, measure_tiles
 from terrain_pipeline.validation import Integer, Model
 
@@ -105,9 +105,8 @@ def sample_windows(elevation: xr.DataArray, side: int, most: int | None = None) 
         return Windows(stack, np.empty((0, 2)), places)
     stack[np.isinf(stack)] = np.nan
     *tile, rows, columns = np.unravel_index(places, shape)
-    if has_own_spacing(elevation):
-        spacing = np.stack([_along(elevation, name, tile) for name in ("dy", "dx")], axis=-1)
-        spacing = np.broadcast_to(spacing, (len(places), 2)).astype(np.float64)
+    if (own := tile_spacing(elevation)) is not None:
+        spacing = np.broadcast_to(own[*tile], (len(places), 2)).copy()
     else:
         spacing = window_spacing(elevation, rows * side, columns * side, side)
     return Windows(stack, spacing, _groups(elevation, tile, rows, columns))

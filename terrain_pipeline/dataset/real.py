@@ -26,6 +26,7 @@ from terrain_pipeline.dem.flats import mask_flats
 from terrain_pipeline.dem.options import DemOptions
 from terrain_pipeline.dem.read import read_dem
 from terrain_pipeline.generators.base import Heights
+from terrain_pipeline.grid.coordinates import coordinates
 from terrain_pipeline.grid.crs import crs_of, horizontal_crs, longitude_latitude
 from terrain_pipeline.grid.spacing import axis_step, ground_spacing
 from terrain_pipeline.statistics.family import Statistic
@@ -98,6 +99,8 @@ def _write_tables(
     tiles, chunk = {"tile": total}, [max(1, min(total, CHUNK_TILES))]
     linked = " ".join(["source", "split", *_PLACE])
     arrays.create_elevation(tiles, dict.fromkeys("yx", config.window), config.compression, linked)
+    for dim, cells in coordinates([config.window] * 2, (1, 1)).items():
+        arrays.add(dim, [dim], cells, {"long_name": f"cells of d{dim} metres", "units": "1"})
     columns = arrays.create_records(tiles, chunk, statistics, linked)
     for name, (dtype, title, units) in _PLACE.items():
         attrs = {"long_name": title, "units": units}

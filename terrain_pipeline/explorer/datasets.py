@@ -122,8 +122,9 @@ class RealTiles(Sandbox):
 
     def tile(self, choice: Choice) -> Tile:
         _, window = self.elevation(choice)
-        spacing = float(window["dy"]), float(window["dx"])
-        return Tile(window.values, spacing, {"label": str(window["source"].values)})
+        return Tile(
+            window.values, tp.ground_spacing(window), {"label": str(window["source"].values)}
+        )
 
     def elevation(self, choice: Choice) -> tuple[str, xr.DataArray]:
         number, count = str(choice["tile"]["tile"]).strip(), self.tiles.sizes["tile"]

@@ -17,6 +17,7 @@ from terrain_pipeline.export.publish import check_free, published
 from terrain_pipeline.export.style import Style
 from terrain_pipeline.grid.coordinates import ATTRIBUTES, coordinates
 from terrain_pipeline.grid.labelled import as_elevation
+from terrain_pipeline.grid.spacing import tile_spacing
 from terrain_pipeline.validation import unknown
 
 _FIELD = re.compile(r"\{(\w+)\}")
@@ -76,14 +77,15 @@ class Export:
 
 
 def _with_axes(elevation: xr.DataArray) -> xr.DataArray:
-    """Heights with no coordinates are a metre apart, or dy and dx, as the tiles of a real.zarr."""
-    dims = [dim for dim in ("y", "x") if dim in elevation.dims]
+    """With y and x in metres, unless the tiles differ in spacing. With none, they are 1 m apart."""
+    dims, steps = [dim for dim in ("y", "x") if dim in elevation.dims], [1.0, 1.0]
+    if (own := tile_spacing(elevation)) is not None:
+        if len(kinds := np.unique(own.reshape(-1, 2), axis=0)) != 1:
+            return elevation
+        elevation, steps = elevation.drop_vars(["y", "x", "dy", "dx"], errors="ignore"), kinds[0]
     if all(dim in elevation.coords for dim in dims):
         return elevation
-    steps = [np.unique(elevation.coords.get(f"d{dim}", 1.0)) for dim in dims]
-    if any(len(step) > 1 for step in steps):
-        return elevation
-    axes = coordinates([elevation.sizes[dim] for dim in dims], [step.item() for step in steps])
+    axes = coordinates([elevation.sizes[dim] for dim in dims], steps)
     missing = {
         dim: (dim, axes[dim], ATTRIBUTES[dim]) for dim in dims if dim not in elevation.coords
     }

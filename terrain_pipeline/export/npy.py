@@ -8,10 +8,11 @@ import xarray as xr
 from terrain_pipeline.export.bands import bands
 from terrain_pipeline.export.placement import write_sidecar
 from terrain_pipeline.export.style import Style
+from terrain_pipeline.grid.spacing import tile_spacing
 
 
 def write_npy(elevation: xr.DataArray, path: Path, style: Style) -> None:
-    if "x" not in elevation.coords:
+    if tile_spacing(elevation) is not None:
         raise ValueError(
             "these tiles differ in spacing, which one .npy cannot record: write .nc or .zarr, or "
             "a file for each, such as '{tile}.npy'"

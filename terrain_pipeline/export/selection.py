@@ -53,11 +53,4 @@ def select_tiles(
         picked = places[0] if len(places) == 1 else places
         dataset = dataset.isel(dict.fromkeys(dataset[key].dims, picked))
     steps = {dim: slice(None, None, coarsen) for dim in ("y", "x") if dim in dataset.dims}
-    elevation = dataset["elevation"].isel(steps)
-    # The tiles of a real.zarr have no x and y, but a spacing each.
-    own = {
-        name: elevation[name].variable * coarsen
-        for name in ("dy", "dx")
-        if name in elevation.coords
-    }
-    return elevation.assign_coords(own)
+    return dataset["elevation"].isel(steps)

@@ -38,6 +38,20 @@ def spacing_at(elevation: xr.DataArray | ArrayLike, rows: ArrayLike, columns: Ar
     return _spacing_at(as_elevation(elevation), rows, columns)
 
 
+def tile_spacing(elevation: xr.DataArray) -> Values | None:
+    """``(dy, dx)`` on a new axis after the leading ones, if each tile has its own.
+
+    The windows of a ``real.zarr`` do. Their y and x count cells, which are `dy` and `dx` wide.
+    """
+    labels = elevation.coords.variables
+    counted = all(dim not in labels or axis_unit(elevation, dim) == "1" for dim in "yx")
+    if "dy" not in labels or "dx" not in labels or not counted:
+        return None
+    leading = {dim: n for dim, n in elevation.sizes.items() if dim not in ("y", "x")}
+    widths = np.stack([labels[name].set_dims(leading).values for name in ("dy", "dx")], -1)
+    return np.asarray(widths * [abs(axis_step(elevation, dim)[1]) for dim in "yx"], np.float64)
+
+
 def axis_step(elevation: xr.DataArray, dim: str) -> tuple[float, float]:
     """The first coordinate along `dim` and the signed step, in the coordinates' own unit."""
     if dim not in elevation.coords:
@@ -60,6 +74,10 @@ def axis_step(elevation: xr.DataArray, dim: str) -> tuple[float, float]:
 def _spacing_at(elevation: xr.DataArray, rows: ArrayLike, columns: ArrayLike) -> Values:
     rows, columns = np.broadcast_arrays(rows, columns)
     dims = [dim for dim in "yx" if dim in elevation.dims]
+    if (own := tile_spacing(elevation)) is not None and own.size:
+        if len(kinds := np.unique(own.reshape(-1, 2), axis=0)) > 1:
+            raise ValueError("the tiles differ in dy or dx, and so in scale: select one tile")
+        return np.full((*rows.shape, len(dims)), kinds[0, -len(dims) :])
     text = crs_of(elevation)
     crs = None if text is None else horizontal_crs(text)
     if text is None or crs is None or (geod := crs.get_geod()) is None:

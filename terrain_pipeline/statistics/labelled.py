@@ -3,17 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from terrain_pipeline.grid.labelled import as_elevation
-from terrain_pipeline.grid.spacing import ground_spacing
+from terrain_pipeline.grid.spacing import ground_spacing, tile_spacing
 from terrain_pipeline.statistics.family import Grid, Statistic, Values
 from terrain_pipeline.statistics.plan import Plan, stack, unstack
 from terrain_pipeline.statistics.tiles import alike
-
-_SPACING = ("dy", "dx")
 
 
 def prepare(elevation: xr.DataArray | ArrayLike) -> tuple[xr.DataArray, Grid]:
@@ -25,17 +22,7 @@ def _with_grid(elevation: xr.DataArray) -> tuple[xr.DataArray, Grid]:
     shape = elevation.shape[-2 if "y" in elevation.dims else -1 :]
     if 0 in shape:
         raise ValueError(f"heights of shape {elevation.shape} hold no point: check the selection")
-    if not has_own_spacing(elevation):
-        return elevation, Grid.of(shape, ground_spacing(elevation))
-    dy, dx = (np.unique(elevation[name]) for name in _SPACING)
-    if len(dy) > 1 or len(dx) > 1:
-        raise ValueError("the tiles differ in dy or dx, and so in their scales: select one tile")
-    return elevation, Grid.of(shape, (dy.item(), dx.item()))
-
-
-def has_own_spacing(elevation: xr.DataArray) -> bool:
-    """Whether these are windows of real terrain, which have `dy` and `dx` in place of y and x."""
-    return "x" not in elevation.coords and set(_SPACING) <= set(elevation.coords)
+    return elevation, Grid.of(shape, ground_spacing(elevation))
 
 
 def by_spacing(
@@ -43,10 +30,10 @@ def by_spacing(
 ) -> xr.Dataset:
     """Apply `function` to the heights and their grid, apart for tiles that differ in spacing."""
     elevation = as_elevation(elevation)
-    if not has_own_spacing(elevation) or elevation["dx"].ndim != 1:
+    own = tile_spacing(elevation)
+    if own is None or own.ndim != 2 or not own.size:
         return function(*_with_grid(elevation))
-    (dim,) = elevation["dx"].dims
-    groups, back = alike(np.stack([elevation[name] for name in _SPACING], axis=-1))
+    dim, (groups, back) = elevation.dims[0], alike(own)
     results = [function(*_with_grid(elevation.isel({dim: group}))) for group in groups]
     joined = xr.concat(results, dim, data_vars="all", coords="minimal", compat="override")
     return joined.isel({dim: back})

@@ -65,7 +65,8 @@ def test_elevation_model_is_cropped_and_converted(export):
 
 def test_real_tiles_keep_their_own_number_and_spacing(tmp_path):
     spacings = {"dy": ("tile", [30.0, 90.0]), "dx": ("tile", [20.0, 70.0])}
-    tiles = xr.DataArray(np.ones((2, 4, 4)), spacings, ("tile", "y", "x"))
+    cells = {"y": ("y", [3, 2, 1, 0], {"units": "1"}), "x": ("x", [0, 1, 2, 3], {"units": "1"})}
+    tiles = xr.DataArray(np.ones((2, 4, 4)), spacings | cells, ("tile", "y", "x"))
     paths = write(tiles, tmp_path / "{tile}.tif")
     assert [tp.ground_spacing(tp.read_dem(path)) for path in paths] == [(30, 20), (90, 70)]
     second = select_tiles(tiles.to_dataset(name="elevation"), {"tile": [1]}, coarsen=2)

@@ -51,6 +51,19 @@ def test_tiles_are_the_whole_windows_measured_at_their_own_latitude(
     assert f'"files": ["x"], "tiles": {each}' in tiles.provenance
 
 
+def test_a_thinned_window_has_the_spacing_of_the_same_cells_in_its_source(tmp_path, dem):
+    _, tiles = write(tmp_path / "real.zarr", {"a": dem})
+    thinned = tiles.elevation[:, ::3, ::5]
+    row, column = int(tiles.row[150]), int(tiles.column[150])
+    window = tp.read_dem(**dem)[row : row + 16 : 3, column : column + 16 : 5]
+    assert tp.ground_spacing(thinned[150]) == pytest.approx(tp.ground_spacing(window), rel=1e-3)
+    slopes = [tp.measure(each, ["slope_mean"]).slope_mean for each in (thinned, window)]
+    assert slopes[0][150] == pytest.approx(float(slopes[1]), rel=1e-3)
+    assert tp.measure(thinned[:0]).sizes["tile"] == 0
+    with pytest.raises(ValueError, match="differ in dy or dx"):
+        tp.ground_spacing(thinned)
+
+
 def test_a_place_keeps_its_split_whatever_else_is_read(tmp_path, dem):
     config, whole = write(tmp_path / "whole.zarr", {"a": dem})
     bounds = (10 + 48 * CELL, 59, 11, 60 - 16 * CELL)
