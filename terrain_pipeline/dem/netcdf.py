@@ -8,6 +8,7 @@ from collections.abc import Hashable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -17,7 +18,8 @@ from terrain_pipeline.grid.crs import LONGITUDE_LATITUDE, axis_unit, horizontal_
 from terrain_pipeline.grid.spacing import axis_step
 from terrain_pipeline.grid.units import metres_in
 
-_ENGINES = {b"CDF\x01": "scipy", b"CDF\x02": "scipy", b"\x89HDF": "h5netcdf"}
+_CLASSIC, _HDF5 = {"engine": "scipy"}, {"engine": "h5netcdf", "phony_dims": "access"}
+_READERS: dict[bytes, Any] = {b"CDF\x01": _CLASSIC, b"CDF\x02": _CLASSIC, b"\x89HDF": _HDF5}
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,13 @@ def read_header(path: Path, magic: bytes) -> Mapping[Hashable, xr.DataArray]:
     Call it before GDAL opens the file. HDF5 keeps hold of a damaged file that it opened by name,
     and reads a whole one that is later saved over it by the layout of the first.
     """
-    if not (engine := _ENGINES.get(magic)):
+    if not (reader := _READERS.get(magic)):
         return {}
     try:
         with (
             # SciPy would read the whole of a file that it is handed open.
-            nullcontext(path) if engine == "scipy" else path.open("rb") as source,
-            xr.open_dataset(source, engine=engine, decode_cf=False) as stored,
+            nullcontext(path) if reader is _CLASSIC else path.open("rb") as source,
+            xr.open_dataset(source, decode_cf=False, **reader) as stored,
         ):
             axes = xr.decode_cf(stored.coords.to_dataset(), decode_times=False)
             return stored.assign_coords(axes.coords)
