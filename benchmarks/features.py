@@ -31,7 +31,7 @@ VARIED, FORTRAN, VOIDS = "an H for each", "float64 in Fortran order", "voids"
 UNIFORM = {"uniform": [0.1, 0.9]}
 BATCH = 64
 # These route water, and are timed beside their own peers.
-_ELSEWHERE = {"landscape", "drainage", "depressions"}
+_ELSEWHERE = {"landscape", "drainage"}
 _NUMBERS = count()
 
 
@@ -57,11 +57,11 @@ Feature = Callable[[Input], Job]
 """Does all that should not be timed, and gives the rest."""
 
 
-def generating(name: str, given: Input) -> Job:
+def generating(name: str, given: Input, **options: object) -> Job:
     size = given.size if generator_class(name).ndim == 2 else math.prod(given.size)
     hurst = xr.DataArray(np.linspace(0.05, 0.95, given.tiles), dims="seed")
     hurst = hurst if given.form == VARIED else 0.7
-    return partial(tp.generate, name, size=size, hurst=hurst, seed=range(given.tiles))
+    return partial(tp.generate, name, size=size, hurst=hurst, seed=range(given.tiles), **options)
 
 
 @lru_cache(maxsize=16)
@@ -80,6 +80,11 @@ def _on(ndim: int, function: Callable[..., object], *arguments: object) -> Featu
 
 def generators() -> dict[str, Feature]:
     return {name: partial(generating, name) for name in GENERATORS if name not in _ELSEWHERE}
+
+
+def routing() -> dict[str, Feature]:
+    eroded = partial(generating, "fbm", erosion={})
+    return {"erosion": eroded, "landscape": partial(generating, "landscape")}
 
 
 def worlds() -> dict[str, Feature]:

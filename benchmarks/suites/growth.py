@@ -8,9 +8,6 @@ import time
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
-import scipy.fft
-
 from benchmarks import features
 from benchmarks.features import Feature, Input, terrain
 from benchmarks.processes import scratch
@@ -19,7 +16,7 @@ from benchmarks.timing import Row, race
 TILE = (64, 64)
 # Each has ten times the pixels at its second side. An FFT's cost depends on its length's factors,
 # so those are small in both.
-LARGE, MIDDLING, SMALL = (810, 2560), (162, 512), (128, 405)
+LARGE, ROUTED, MIDDLING, SMALL = (810, 2560), (405, 1280), (162, 512), (128, 405)
 
 _cpu = partial(race, repeats=3, clock=time.process_time)
 
@@ -39,18 +36,9 @@ def _rows(
         yield Row(f"{title}, {large}{which}", times[name][0], str(small), times[name][1], 1 / 12)
 
 
-def _long_transform() -> Row:
-    """A profile is one FFT, which outgrows the caches: this is the limit for `fbm_1d`."""
-    waves = (np.ones(side**2 + 1, np.complex64) for side in reversed(LARGE))
-    long, short = _cpu(*(partial(scipy.fft.irfft, each) for each in waves))
-    return Row(f"the FFT alone of fbm_1d, {LARGE[1]}²", long, f"{LARGE[0]}²", short)
-
-
 def rows() -> Iterator[Row]:
-    generators = features.generators()
-    yield from _rows("fbm_1d", {"fbm_1d": generators.pop("fbm_1d")}, 128, LARGE)
-    yield _long_transform()
-    yield from _rows("other generators", generators, 128, LARGE)
+    yield from _rows("generators", features.generators(), 128, LARGE)
+    yield from _rows("generators that route water", features.routing(), 8, ROUTED)
     yield from _rows("worlds", features.worlds(), 128, LARGE)
     yield from _rows("statistics", features.statistics(), 128, LARGE)
     yield from _rows("tp.scaling", features.scaling(), 16, LARGE)

@@ -35,9 +35,13 @@ def _describe(grid: Grid) -> dict[str, Statistic]:
         return {}
     return {
         "depression_share": Statistic("share of the area in closed depressions"),
-        "concavity": Statistic("exponent with which channel slope falls with drainage area"),
-        "hack_exponent": Statistic("exponent with which stream length grows with drainage area"),
-        "drainage_density": Statistic("length of channel per area", "m-1"),
+        "concavity": Statistic(
+            "exponent with which channel slope falls with drainage area", version=2
+        ),
+        "hack_exponent": Statistic(
+            "exponent with which stream length grows with drainage area", version=2
+        ),
+        "drainage_density": Statistic("length of channel per area", "m-1", version=2),
     }
 
 

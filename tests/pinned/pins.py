@@ -43,6 +43,8 @@ def current(names=GENERATORS):
             found[key] = fingerprint(generator)
             if generator.ndim == 1:  # a long profile is made in pieces
                 found[f"{key}, long"] = fingerprint(generator, 5000)
+            elif options == {"erosion": {}}:  # and a large surface is drained in bands
+                found[f"{key}, large"] = fingerprint(generator, 370)
     return found
 
 

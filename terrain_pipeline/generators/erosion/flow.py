@@ -17,6 +17,8 @@ from terrain_pipeline.kernels import kernel
 
 Cells = NDArray[uint32]
 MAX_CELLS = 2**31
+# Cells are listed a band at a time, so that walks in their order stay in the CPU's cache.
+_BAND = 2**17
 
 
 class Flow(NamedTuple):
@@ -132,18 +134,21 @@ def _accumulate(order: Cells, area: Cells, receiver: Cells, donors: NDArray[np.u
     for cell in range(len(receiver)):
         donors[receiver[cell]] += receiver[cell] != cell
         area[cell] = 1
-    tail = uint64(0)
-    for cell in range(len(receiver)):
-        order[tail] = cell
-        tail += uint64(donors[cell] == 0)
-    for head in range(len(receiver)):
-        donor = order[head]
-        below = receiver[donor]
-        if below != donor:
-            area[below] += area[donor]
-            donors[below] -= 1
-            order[tail] = below
-            tail += uint64(donors[below] == 0)
+    head = tail = uint64(0)
+    for start in range(0, len(receiver), _BAND):
+        stop = min(start + _BAND, len(receiver))
+        for cell in range(start, stop):
+            order[tail] = cell
+            tail += uint64(donors[cell] == 0)
+        while head < tail:
+            donor = order[head]
+            below = receiver[donor]
+            head += uint64(1)
+            if below != donor:
+                area[below] += area[donor]
+                donors[below] -= 1
+                order[tail] = below
+                tail += uint64((donors[below] == 0) & (below < stop))
 
 
 @kernel

@@ -11,7 +11,7 @@ from terrain_pipeline.validation import Integer, Model, Number
 class Erosion(Model):
     """Rivers cut by stream power, slopes creep, and what is steeper than the talus slope falls."""
 
-    version: ClassVar[int] = 1
+    version: ClassVar[int] = 2
     """Goes up whenever any bit of any eroded tile changes."""
 
     amount: Annotated[Number, Field(gt=0, le=1000)] = 1.0

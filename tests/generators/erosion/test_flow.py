@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from terrain_pipeline.generators.erosion.flow import reaches, route
@@ -24,6 +24,7 @@ def test_the_steepest_way_is_judged_on_the_ground():
 @given(
     st.integers(1, 25), st.integers(1, 25), st.integers(0, 999), st.sampled_from([None, 2**63 + 5])
 )
+@example(700, 450, 8, None)  # in several bands
 def test_all_water_leaves_by_an_edge_or_a_void(rows, columns, seed, scatter):
     rng = np.random.default_rng(seed)
     z = rng.integers(0, 1 + seed % 9, (rows, columns)).astype(float)
