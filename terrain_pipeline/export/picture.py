@@ -80,7 +80,7 @@ def clearest_exaggeration(heights: ArrayLike, spacing: Sequence[float]) -> float
     step = max(3, math.isqrt(z.size // _SAMPLED_CELLS))
     south = (z[2::step, 1:-1:step] - z[:-2:step, 1:-1:step]) / (2 * spacing[0])
     east = (z[1:-1:step, 2::step] - z[1:-1:step, :-2:step]) / (2 * spacing[1])
-    slopes = np.hypot(south, east)
+    slopes = np.sqrt(south**2 + east**2)
     slopes = slopes[slopes > 0]  # a sea would otherwise set the light for its coast
     return _CLEAREST_SLOPE / float(np.median(slopes)) if slopes.size else 1.0
 
