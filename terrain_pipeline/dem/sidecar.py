@@ -35,6 +35,11 @@ class Sidecar(Model):
 
     def apply(self, raster: Raster) -> Raster:
         """`raster` with its place and scale."""
+        if len(self.step) == 1:
+            raise ValueError(
+                f"{raster.name} holds profiles, not a surface: export them as .nc or .zarr, which "
+                "terrain measure reads"
+            )
         if self.shape[-2:] != raster.shape:
             raise ValueError(
                 f"{raster.name} has the shape {raster.shape}, and {raster.name}.json is for "

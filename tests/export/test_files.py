@@ -173,6 +173,8 @@ def test_profile_is_saved_and_plotted(tmp_path):
     assert_array_equal(table["elevation"].astype(np.float32), profile)
     assert_allclose(table["x"], profile.x)
     assert_array_equal(np.load(write(profile, tmp_path / "a.npy")[0]), profile)
+    with pytest.raises(ValueError, match="holds profiles, not a surface"):
+        tp.read_dem(write(profile.expand_dims(seed=[0, 1]), tmp_path / "two.npy")[0])
     assert "distance (m)" in write(profile, tmp_path / "a.svg")[0].read_text()
     with pytest.raises(ValueError, match=r"\.stl cannot hold a profile"):
         write(profile, tmp_path / "a.stl")
