@@ -18,7 +18,7 @@ TILE = (64, 64)
 # so those are small in both.
 LARGE, ROUTED, MIDDLING, SMALL = (810, 2560), (405, 1280), (162, 512), (128, 405)
 
-_cpu = partial(race, repeats=3, clock=time.process_time)
+_cpu = partial(race, repeats=7, clock=time.process_time)
 
 
 def _rows(

@@ -8,7 +8,7 @@ from numpy import uint64
 from terrain_pipeline.generators.portable import Floats
 from terrain_pipeline.kernels import inline, kernel
 
-_BAND = 64  # rows, whose front stays in the L1 cache
+_BAND = 32  # rows, which the CPU can still fetch ahead when they are not in its cache
 
 
 @kernel
