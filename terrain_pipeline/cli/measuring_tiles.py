@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,40 +9,10 @@ import xarray as xr
 
 from terrain_pipeline.cli.measuring import Request, values_of
 from terrain_pipeline.cli.output import show
-from terrain_pipeline.export.selection import open_store
-from terrain_pipeline.grid.coordinates import ATTRIBUTES
 from terrain_pipeline.statistics.measure import measure
 
 _DRAWN_GROUPS = 10
 _TABLE_WIDTH = 100
-_CHUNK_SIDE = 4096
-
-
-def open_tiles(source: str, one_layer: bool) -> xr.Dataset | None:
-    """The dataset, or the exported tiles or profiles, at `source`. None leaves it to `read_dem`.
-
-    So does asking for `one_layer` of a NetCDF file.
-    """
-    path = Path(source).expanduser()
-    if one_layer or path.suffix.lower() != ".nc" or not _is_exported_stack(path):
-        return open_store(source)
-    heights = xr.open_dataset(path, engine="h5netcdf", decode_times=False)
-    return heights.chunk(
-        {dim: _CHUNK_SIDE if dim in ("y", "x") else "auto" for dim in heights.dims}
-    )
-
-
-def _is_exported_stack(path: Path) -> bool:
-    """Whether the heights are described as an export's are, and are other than one surface."""
-    import h5netcdf  # type: ignore[import-untyped, unused-ignore]
-
-    try:
-        with h5netcdf.File(path, "r") as file:
-            dims, attrs = file["elevation"].dimensions, dict(file["elevation"].attrs)
-    except (OSError, KeyError, ValueError, AttributeError):  # `read_dem` says what is wrong
-        return False
-    ours = all(str(attrs.get(key)) == text for key, text in ATTRIBUTES["elevation"].items())
-    return ours and dims[-1:] == ("x",) and dims != ("y", "x")
 
 
 def measure_stack(dataset: xr.Dataset, request: Request) -> None:

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile, is_zipfile
 
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.session import DummySession
 
-from terrain_pipeline.dem.locations import is_url, short_name
+from terrain_pipeline.dem.locations import is_url, only_member, short_name
 
 _SETTINGS = {
     # A VRT may point into a cloud store. Unsigned requests look for no credentials, whether on
@@ -62,6 +63,9 @@ def gdal_address(location: str) -> str:
     name = short_name(location).lower()
     address = f"/vsicurl/{location}" if is_url(location) else location
     if name.endswith((".gz", ".zip")) and ".hgt." not in name:
+        if first_bytes(location).startswith(b"PK") and is_zipfile(location):
+            with ZipFile(location) as archive:
+                only_member(archive, short_name(location))
         return f"/vsi{'gzip' if name.endswith('.gz') else 'zip'}/{address}"
     return f"/vsisubfile/3,{address}" if first_bytes(location).startswith(BOM_UTF8) else address
 

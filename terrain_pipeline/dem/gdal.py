@@ -16,7 +16,7 @@ from terrain_pipeline.dem.locations import projection_file, short_name
 from terrain_pipeline.dem.options import DemOptions
 from terrain_pipeline.dem.points import open_points
 from terrain_pipeline.dem.raster import Axis, Cells, Raster, damaged
-from terrain_pipeline.dem.text import AsciiCells
+from terrain_pipeline.dem.text import AsciiCells, voids
 
 # To reach a row of these, all the rows before it are read.
 _SEQUENTIAL = {"AAIGrid", "GRASSASCIIGrid", "GSAG", "PNG", "USGSDEM"}
@@ -30,7 +30,7 @@ def open_raster(location: str, options: DemOptions) -> Raster:
     with ExitStack() as stack:
         dataset = stack.enter_context(opened(gdal_address(location), name))
         if dataset.driver == "XYZ":  # under another ending
-            return open_points(location)
+            return open_points(location, layer)
         if not dataset.count:
             address, layer = variable_address(dataset, name, layer), None
             dataset = stack.enter_context(opened(address, name))
@@ -39,14 +39,14 @@ def open_raster(location: str, options: DemOptions) -> Raster:
             raise ValueError(f"{name} holds complex numbers: give an elevation grid as source")
         if dataset.driver == "ENVI" and dataset.name == location:
             _check_envi(dataset, Path(location))
-        header = variables.get(dataset.tags(band).get("NETCDF_VARNAME")) if variables else None
+        header = netcdf.header_of(variables, dataset.name, dataset.tags(band).get("NETCDF_VARNAME"))
         masked = MaskFlags.per_dataset in dataset.mask_flag_enums[band - 1]
         cells: Cells = GdalCells(
             dataset.name, name, dataset.driver, band, options.encoding, masked, header is not None
         )
-        if dataset.driver == "AAIGrid":
-            cells = AsciiCells(location, dataset.shape)
         raster = _describe(dataset, name, band, cells, options)
+        if dataset.driver in ("AAIGrid", "GRASSASCIIGrid"):
+            return replace(raster, cells=AsciiCells(location, raster.shape), voids=voids(location))
     if header is None:
         return raster
     raster = replace(raster, voids=raster.voids + netcdf.missing_values(header))

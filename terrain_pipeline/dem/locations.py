@@ -3,6 +3,7 @@
 import glob
 from pathlib import Path
 from urllib.parse import urlsplit
+from zipfile import ZipFile, ZipInfo
 
 # Files that lie beside rasters, and that a glob such as ``tiles/*`` catches too.
 _COMPANIONS = {".hdr", ".json", ".msk", ".ovr", ".pgw", ".prj", ".stx", ".tfw", ".wld", ".xml"}
@@ -19,6 +20,12 @@ def is_zarr(path: Path) -> bool:
 def short_name(location: str) -> str:
     """The file's name, without the folders, password or signature that may be private."""
     return Path(urlsplit(location).path if is_url(location) else location).name
+
+
+def only_member(archive: ZipFile, name: str) -> ZipInfo:
+    if len(members := [each for each in archive.infolist() if not each.is_dir()]) != 1:
+        raise ValueError(f"{name} holds {len(members)} files: unpack it, and give the grid's own")
+    return members[0]
 
 
 def projection_file(location: str) -> Path | None:

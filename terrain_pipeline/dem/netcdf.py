@@ -5,21 +5,22 @@ grid upside down, and it takes (lon, lat) for (lat, lon). So the coordinates are
 """
 
 from collections.abc import Hashable, Mapping
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from terrain_pipeline.dem.raster import Axis, Cells, Heights, Raster, damaged
-from terrain_pipeline.grid.crs import LONGITUDE_LATITUDE, axis_unit, horizontal_crs
+from terrain_pipeline.grid.crs import LONGITUDE_LATITUDE, axis_unit
 from terrain_pipeline.grid.spacing import axis_step
 from terrain_pipeline.grid.units import metres_in
 
-_CLASSIC, _HDF5 = {"engine": "scipy"}, {"engine": "h5netcdf", "phony_dims": "access"}
-_READERS: dict[bytes, Any] = {b"CDF\x01": _CLASSIC, b"CDF\x02": _CLASSIC, b"\x89HDF": _HDF5}
+_CLASSIC, _HDF5 = (b"CDF\x01", b"CDF\x02"), b"\x89HDF"
+# `open_groups` passes over ``decode_cf=False``.
+_AS_STORED: Any = {"mask_and_scale": False, "decode_times": False, "decode_coords": True}
 
 
 @dataclass(frozen=True)
@@ -30,25 +31,55 @@ class _Transposed:
         self.cells.read(columns, rows, out.T)
 
 
-def read_header(path: Path, magic: bytes) -> Mapping[Hashable, xr.DataArray]:
-    """The variables, with no values, in the root group of a file that starts as NetCDF does.
+def read_header(path: Path, magic: bytes) -> dict[str, xr.DataArray]:
+    """The variables, by path and with no values, of a file that starts as NetCDF does.
 
     Call it before GDAL opens the file. HDF5 keeps hold of a damaged file that it opened by name,
     and reads a whole one that is later saved over it by the layout of the first.
     """
-    if not (reader := _READERS.get(magic)):
+    if magic not in (*_CLASSIC, _HDF5):
         return {}
     try:
-        with (
-            # SciPy would read the whole of a file that it is handed open.
-            nullcontext(path) if reader is _CLASSIC else path.open("rb") as source,
-            xr.open_dataset(source, decode_cf=False, **reader) as stored,
-        ):
-            axes = xr.decode_cf(stored.coords.to_dataset(), decode_times=False)
-            return stored.assign_coords(axes.coords)
+        if magic in _CLASSIC:  # SciPy would read the whole of a file that it is handed open
+            with xr.open_dataset(path, engine="scipy", **_AS_STORED) as root:
+                return _variables({"/": root})
+        with path.open("rb") as source, ExitStack() as stack:
+            groups = xr.open_groups(source, engine="h5netcdf", phony_dims="access", **_AS_STORED)
+            return _variables({key: stack.enter_context(each) for key, each in groups.items()})
     # Where the netCDF library would read the missing end of a file as zeros, SciPy refuses it.
     except (LookupError, OSError, RuntimeError, TypeError, ValueError):
         raise damaged(path.name) from None
+
+
+def _variables(groups: Mapping[str, xr.Dataset]) -> dict[str, xr.DataArray]:
+    """Each with the coordinates of its own group, or else of the nearest that holds that group."""
+    axes = {PurePosixPath(key): _axes(group) for key, group in groups.items()}
+    found: dict[str, xr.DataArray] = {}
+    for key, group in groups.items():
+        place = PurePosixPath(key)
+        for outer in (*reversed(place.parents), place):
+            usable = {
+                name: axis
+                for name, axis in axes.get(outer, {}).items()
+                if axis.sizes.items() <= group.sizes.items()
+            }
+            group = group.assign_coords(usable)
+        found |= {str(place / str(name)): variable for name, variable in group.items()}
+    return found
+
+
+def _axes(group: xr.Dataset) -> Mapping[Hashable, xr.Variable]:
+    stored = {name: each for name, each in group.coords.variables.items() if each.ndim == 1}
+    return xr.decode_cf(xr.Dataset(coords=stored), decode_times=False).load().variables
+
+
+def header_of(
+    variables: Mapping[str, xr.DataArray], address: str, name: str | None
+) -> xr.DataArray | None:
+    """That of the variable that GDAL opened at `address`, and knows by `name` alone."""
+    named = [key for key in variables if key.rpartition("/")[2] == name]
+    key = named[0] if len(named) == 1 else "/" + address.rpartition(":")[2].lstrip("/")
+    return variables.get(key)
 
 
 def missing_values(variable: xr.DataArray) -> tuple[float, ...]:
@@ -69,16 +100,12 @@ def _runs_east(variable: xr.DataArray, dim: str) -> bool:
     )
 
 
-def _crs_unit(crs: str | None) -> float:
-    """The metres in a unit of the CRS, where it has a length for its unit."""
-    if crs is None or horizontal_crs(crs).is_geographic:
-        return 1.0
-    return horizontal_crs(crs).axis_info[0].unit_conversion_factor
-
-
 def locate(raster: Raster, variable: xr.DataArray, given_spacing: bool) -> Raster:
     """`raster`, whose cells are in the stored order, on the coordinates of its `variable`."""
     y, x = map(str, variable.dims[-2:])
+    for dim in {y, x} - variable.coords.keys():  # as with lat(row) and lon(column)
+        if len(along := [each for each in variable.coords.values() if each.dims == (dim,)]) == 1:
+            variable = variable.assign_coords({dim: along[0].variable})
     if _runs_east(variable, y) and not _runs_east(variable, x):
         y, x = x, y
         (rows, columns), block = raster.shape, (raster.block[1], raster.block[0])
@@ -97,6 +124,5 @@ def locate(raster: Raster, variable: xr.DataArray, given_spacing: bool) -> Raste
             if not given_spacing:
                 raise ValueError(f"in {raster.name}, {error}: regrid it, or give spacing") from None
             first, step = 0, float(variable[dim][-1]) - float(variable[dim][0])
-        unit = metres / _crs_unit(crs) if metres else 1
-        axes.append(Axis(first * unit, step * unit, variable.sizes[dim]))
-    return replace(raster, axes=(axes[0], axes[1]), crs=crs, in_metres=metres is not None)
+        axes.append(Axis(first, step, variable.sizes[dim]))
+    return replace(raster, axes=(axes[0], axes[1]), crs=crs, axis_metres=metres)

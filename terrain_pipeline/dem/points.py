@@ -4,6 +4,7 @@ GDAL refuses quoted numbers, rounded degrees and most orders of the rows.
 """
 
 import re
+from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
@@ -12,14 +13,17 @@ import pandas as pd  # type: ignore[import-untyped, unused-ignore]
 from numpy.typing import NDArray
 
 from terrain_pipeline.dem.arrays import ArrayCells
+from terrain_pipeline.dem.columns import Columns, fields, find_columns
 from terrain_pipeline.dem.locations import short_name
 from terrain_pipeline.dem.raster import Axis, Raster, damaged
 from terrain_pipeline.dem.text import blocks, parse
 from terrain_pipeline.grid.crs import LONGITUDE_LATITUDE
+from terrain_pipeline.grid.units import metres_in
 
-_NAMES = r"x|lon|lng|east", r"y(?!ear)|lat|north", r"z(?!one)|alt|height|elev"
-# The header and the last row lie within so many characters of the ends.
-_EDGE = 2**12
+# The last row lies within so many characters of the end.
+_END = 2**12
+# A spreadsheet's error, such as #N/A or #DIV/0!, starts a row and not a comment.
+_COMMENT = re.compile(r"(?m)^#(?![A-Z/0]+[!?]?[,;\t][-+\d]).*")
 # A point may be this fraction of a cell off the grid, since coordinates are rounded.
 _ALIGNED = 0.25
 # Coordinates that differ by less than this fraction of the widest gap are the same line.
@@ -29,15 +33,19 @@ _LEAST_FILLED = 0.01
 
 
 def is_points(name: str) -> bool:
-    return re.search(r"\.(xyz|csv)(\.gz|\.zip)?$", name.lower()) is not None
+    return re.search(r"\.(xyz|csv|tsv)(\.gz|\.zip)?$", name.lower()) is not None
 
 
-def open_points(location: str) -> Raster:
+def open_points(location: str, layer: str | int | None) -> Raster:
     """Only its points say where such a grid lies, so it is read at once."""
-    name = short_name(location)
-    (x, y, z), crs = _points(location, name)
+    name, texts = short_name(location), blocks(location)
+    first = next(texts, "")
+    found = find_columns(first, name, layer)
+    x, y, z = _points(chain([first[found.start :]], texts), found, name)
     (down, rows), (across, columns) = _places(-y, name), _places(x, name)
-    if len(z) < _LEAST_FILLED * down.size * across.size:
+    # A column in which no value repeats is not a coordinate of a grid, but perhaps a row number.
+    repeats = all(np.bincount(places).max() > 1 for places in (rows, columns))
+    if len(z) < _LEAST_FILLED * down.size * across.size or not repeats:
         raise _scattered(name)
     grid = np.full((down.size, across.size), np.nan, np.float32)
     with np.errstate(over="ignore"):
@@ -45,49 +53,36 @@ def open_points(location: str) -> Raster:
     if not np.array_equal(grid[rows, columns], heights, equal_nan=True):
         raise ValueError(f"{name} gives one cell two heights: keep one evenly spaced grid in it")
     axes = Axis(-down.first, -down.step, down.size), across
-    return Raster(name, ArrayCells(grid), (down.size, across.size), axes, crs)
+    x_unit, y_unit, unit = (each and each.replace("_", " ") for each in found.units)
+    x_metres, y_metres = (metres_in(each or "") for each in (x_unit, y_unit))
+    if x_metres and y_metres and x_metres != y_metres:
+        raise ValueError(f"{name} has x in {x_unit} and y in {y_unit}: give both in one unit")
+    crs, metres = LONGITUDE_LATITUDE if found.degrees else None, x_metres or y_metres
+    return Raster(name, ArrayCells(grid), grid.shape, axes, crs, unit, axis_metres=metres)
 
 
-def _fields(line: str, separator: str) -> list[str]:
-    """In lower case, without quotes, units or the marks of a comment."""
-    bare = re.sub(r'\(.*?\)|\[.*?\]|"|^[#/]+', "", line.lower())
-    return bare.split() if separator == " " else [word.strip() for word in bare.split(separator)]
-
-
-def _header(text: str, name: str) -> tuple[str, list[str], list[int], str]:
-    """The separator, a header's or else a row's fields, the columns of x, y and z, and the rows."""
-    for line in re.finditer(r".*[a-zA-Z].*", text[:_EDGE]):
-        separator = next((mark for mark in ";\t," if mark in line[0]), " ")
-        fields = _fields(line[0], separator)
-        x, y, z = ([i for i, f in enumerate(fields) if re.match(n, f)] for n in _NAMES)
-        if x and y and len(fields) >= 3:
-            z = z or [i for i, field in enumerate(fields) if field and i not in x + y]
-            if len(z) != 1:
-                raise ValueError(f"{name} has the columns {fields}: name one z, for the heights")
-            return separator, fields, [x[0], y[0], z[0]], text[line.end() :]
-    row = next(iter(re.findall(r"(?m)^[^#\n]*\d.*", text[:_EDGE])), "")
-    # Between numbers that are set apart by spaces, a comma is a decimal mark.
-    separator = ";" if ";" in row else " " if re.search(r"\d\s+[-+\w]", row) else ","
-    return separator, ["x", "y", "z", *_fields(row, separator)[3:]], [0, 1, 2], text
-
-
-def _points(location: str, name: str) -> tuple[NDArray[Any], str | None]:
-    """x, y and z, and the CRS that their names imply."""
-    texts = blocks(location)
-    separator, fields, wanted, first = _header(next(texts, ""), name)
+def _points(texts: Iterable[str], columns: Columns, name: str) -> NDArray[Any]:
+    """x, y and z, each as a row."""
+    separator, titles, wanted, _ = columns
     parts, last = [], ""
-    for block in chain([first], texts):
-        text = re.sub(r"(?m)^#.*", "", block) if "#" in block else block
+    for block in texts:
+        text = _COMMENT.sub("", block) if "#" in block else block
         dotted = text if separator == "," else text.replace(",", ".")
-        x, y, z = part = parse(dotted, name, separator, len(fields), wanted)
-        last = text[-_EDGE:].rstrip("\n").rpartition("\n")[2]
+        x, y, z = part = parse(dotted, name, separator, len(titles), wanted)
+        if separator == " " and len(titles) > 3 and len(text.split()) < len(titles) * len(z):
+            raise OSError(
+                f"{name} has a row that lacks a column, and spaces do not say which: put NaN in it"
+            )
+        last = text[-_END:].rstrip("\n").rpartition("\n")[2]
         if np.isfinite(z[unplaced := ~np.isfinite(x + y)]).any():
             raise OSError(f"{name} has a height with no coordinates: mend or remove its row")
         parts.append(part[:, ~unplaced] if unplaced.any() else part)
-    if last.strip() and len(_fields(last, separator)) <= max(wanted):
+    if last.strip() and len(fields(last, separator)) <= max(wanted):
         raise damaged(name, f"its last row, {last!r:.40}, lacks a column")
-    degrees = fields[wanted[0]].startswith(("lon", "lng"))
-    return np.hstack(parts), LONGITUDE_LATITUDE if degrees else None
+    points = np.hstack(parts)
+    if points.size and np.isnan(points[2]).all():
+        raise OSError(f"{name} has no number in column {wanted[2] + 1}: put the heights there")
+    return points
 
 
 def _places(coordinates: NDArray[np.float64], name: str) -> tuple[Axis, NDArray[np.int64]]:
@@ -97,6 +92,8 @@ def _places(coordinates: NDArray[np.float64], name: str) -> tuple[Axis, NDArray[
         raise _scattered(name)
     gaps = np.diff(distinct)
     usual = np.quantile(gaps[gaps > _JITTER * gaps.max()], 0.5, method="lower")
+    # One step is as rounded as its coordinates, and their mean is not.
+    usual = gaps[np.rint(gaps / usual) == 1].mean()
     places = np.append(0, np.cumsum(np.rint(gaps / usual)))
     step = (distinct[-1] - distinct[0]) / places[-1]
     if np.abs(distinct[0] + places * step - distinct).max() > _ALIGNED * step:

@@ -63,8 +63,8 @@ class Raster:
     offset: float = 0.0
     block: tuple[int, int] = (1, 1)
     """The rows and columns that cost as much to read as any one cell of them."""
-    in_metres: bool = False
-    """Whether the file says that its coordinates are metres, though it has no CRS."""
+    axis_metres: float | None = None
+    """The metres in a unit of its coordinates, if the file says so apart from any CRS."""
     voids: tuple[float, ...] = ()
     """The stored numbers that are declared to be voids."""
     sentinels: bool = True

@@ -47,7 +47,8 @@ class Sidecar(Model):
             )
         y, x = map(Axis, self.origin, self.step, raster.shape)
         low, high = self.height_range or (0, WHITE)
-        placed = replace(raster, axes=(y, x), crs=self.crs, in_metres=True, sentinels=False)
+        metres = None if self.crs else 1.0
+        placed = replace(raster, axes=(y, x), crs=self.crs, axis_metres=metres, sentinels=False)
         voids = raster.voids + (() if self.nodata is None else (self.nodata,))
         return replace(placed, unit="m", scale=(high - low) / WHITE, offset=low, voids=voids)
 

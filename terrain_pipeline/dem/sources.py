@@ -1,5 +1,6 @@
 """From a source to its files, and to rasters in metres."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -91,7 +92,7 @@ def _open(location: str, options: DemOptions) -> Raster:
     elif name.lower().endswith(".r16") or _is_exported_raw(location):
         raster = arrays.open_r16(path, sidecar.shape if sidecar else None)
     elif is_points(name):
-        raster = open_points(location)
+        raster = open_points(location, options.layer)
     else:
         from terrain_pipeline.dem.gdal import open_raster
 
@@ -115,7 +116,7 @@ def _placed(raster: Raster, options: DemOptions) -> Raster:
     crs, (y, x) = options.crs or raster.crs, raster.axes
     fits_degrees = max(abs(y.first), abs(y.last)) <= 90.5 and max(abs(x.first), abs(x.last)) <= 361
     if options.spacing is None:
-        if crs is None and fits_degrees and abs(x.step) < 1 and not raster.in_metres:
+        if crs is None and fits_degrees and abs(x.step) < 1 and not raster.axis_metres:
             raise ValueError(
                 f"{raster.name} has no CRS, and its cells of {abs(x.step):g} may be degrees: give "
                 "crs (EPSG:4326 for longitude and latitude), or spacing if they are metres"
@@ -125,12 +126,25 @@ def _placed(raster: Raster, options: DemOptions) -> Raster:
                 f"{raster.name} lies at y = {y.first:g}, x = {x.first:g}, which are not the "
                 "degrees that its CRS takes: give the right crs, or spacing in metres"
             )
-    return replace(raster, crs=crs)
+    factor = _in_crs_units(raster.axis_metres, crs)
+    y, x = (Axis(axis.first * factor, axis.step * factor, axis.size) for axis in (y, x))
+    return replace(raster, axes=(y, x), crs=crs)
+
+
+def _in_crs_units(metres: float | None, crs: str | None) -> float:
+    """A declared length in the unit of the CRS, which with no CRS is the metre."""
+    if metres is None or crs is None:
+        return metres or 1.0
+    if horizontal_crs(crs).is_geographic:
+        return 1.0
+    factor = metres / horizontal_crs(crs).axis_info[0].unit_conversion_factor
+    return 1.0 if math.isclose(factor, 1, rel_tol=1e-5) else factor  # "ft" is any foot
 
 
 def _scaled(raster: Raster, options: DemOptions) -> Raster:
     axes = [] if raster.crs is None else parse_crs(raster.crs).axis_info
     vertical = next((axis for axis in axes if axis.direction in ("up", "down")), None)
+    in_feet = axes and any(foot in axes[0].unit_name.lower() for foot in ("foot", "feet", "ft"))
     unit = options.z_unit or (raster.unit or "").strip()
     if isinstance(unit, float):
         metres = unit
@@ -140,7 +154,7 @@ def _scaled(raster: Raster, options: DemOptions) -> Raster:
         metres = vertical.unit_conversion_factor
     elif unit.lower() not in _NO_UNIT:
         raise ValueError(f"{raster.name} gives its heights in {unit!r}: give z_unit, such as m")
-    elif axes and any(foot in axes[0].unit_name.lower() for foot in ("foot", "feet", "ft")):
+    elif in_feet or math.isclose(raster.axis_metres or 1, 0.3048, rel_tol=1e-5):
         raise ValueError(
             f"{raster.name} has coordinates in feet, and does not say what its heights are in: "
             "give z_unit as us-ft, ft or m"

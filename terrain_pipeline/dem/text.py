@@ -1,4 +1,4 @@
-"""Numbers in text files, and the cells of an ESRI ASCII grid.
+"""Numbers in text files, and the cells of an ESRI or GRASS ASCII grid.
 
 GDAL reads a void such as ``NULL``, ``NAN`` or ``-`` as a height of 0, so pandas parses them.
 """
@@ -20,13 +20,15 @@ import numpy as np
 import pandas as pd  # type: ignore[import-untyped, unused-ignore]
 from numpy.typing import NDArray
 
-from terrain_pipeline.dem.locations import is_url, short_name
+from terrain_pipeline.dem.locations import is_url, only_member, short_name
 from terrain_pipeline.dem.raster import Heights, damaged
 
 # Besides those that pandas knows, such as NaN, NA, null and #N/A.
-_VOIDS = ["NAN", "-NAN", "Nan", "na", "Null"]
+_VOIDS = ["NAN", "-NAN", "Nan", "na", "Null", "*"]
 _BLOCK_CHARACTERS = 2**20
-_HEADER = re.compile(r"\A\s*((ncols|nrows|[xy]ll|cellsize|d[xy]|nodata|byte)\w*\s+\S+\s+)+", re.I)
+_KEY = r"(n?cols|n?rows|[xy]ll|cellsize|d[xy]|nodata|byte|north|south|east|west|null(?= *:)|type)"
+_HEADER = re.compile(rf"\A\s*({_KEY}\w*[\s:]+\S+\s+)+", re.I)
+_VOID = re.compile(r"(?:nodata|null)\w*[\s:]+([-+]?\d+[.,]?\d*(?:e[-+]?\d+)?)\s", re.I)
 # An ASCII grid's rows may be wrapped anywhere, so each number gets a line.
 _ONE_A_LINE = str.maketrans(" \t,", "\n\n.")
 
@@ -39,9 +41,7 @@ def blocks(location: str) -> Iterator[str]:
             file: Any = gzip.open(source) if name.lower().endswith(".gz") else source  # noqa: SIM115
             if name.lower().endswith(".zip"):
                 archive = zipfile.ZipFile(io.BytesIO(source.read()) if url else source)
-                if len(members := [m for m in archive.infolist() if not m.is_dir()]) != 1:
-                    raise ValueError(f"{name} holds {len(members)} files: unpack the one to read")
-                file = archive.open(members[0])
+                file = archive.open(only_member(archive, name))
             text = io.TextIOWrapper(file, "utf-8-sig", "replace")
             while block := text.read(_BLOCK_CHARACTERS) + text.readline():
                 yield block.removesuffix("\x1a")  # which ends files from DOS
@@ -72,6 +72,14 @@ def parse(text: str, name: str, separator: str, count: int, wanted: list[int]) -
             f"a void{header * (count > 1)}"
         ) from None
     return np.stack([table[column].to_numpy()[1:] for column in wanted])
+
+
+def voids(location: str) -> tuple[float, ...]:
+    """The number that a grid's header declares. GDAL would take a word there for 0."""
+    header = _HEADER.match(next(blocks(location), ""))
+    return tuple(
+        float(each.replace(",", ".")) for each in _VOID.findall(header[0] if header else "")
+    )
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,13 @@ def test_elevation_model_is_cropped_and_converted(export):
     assert_allclose(tp.ground_spacing(found), tp.ground_spacing(expected[::2, ::2]))
 
 
+def test_tiles_can_be_chosen_from_an_exported_stack(export, dataset):
+    export(f"{dataset} -o all.nc")
+    export("all.nc --hurst 0.7 --seed 3 -o one.tif")
+    expected = tp.generate("diamond_square", size=33, hurst=0.7, seed=3)
+    assert_array_equal(tp.read_dem("one.tif"), expected)
+
+
 def test_real_tiles_keep_their_own_number_and_spacing(tmp_path):
     spacings = {"dy": ("tile", [30.0, 90.0]), "dx": ("tile", [20.0, 70.0])}
     cells = {"y": ("y", [3, 2, 1, 0], {"units": "1"}), "x": ("x", [0, 1, 2, 3], {"units": "1"})}

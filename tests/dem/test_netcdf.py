@@ -77,3 +77,22 @@ def test_packed_coordinates_are_unpacked(heights, tmp_path, engine):
     packing = {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -999}
     grid.to_netcdf(tmp_path / "dem.nc", engine=engine, encoding=dict.fromkeys("yx", packing))
     assert tp.ground_spacing(tp.read_dem(tmp_path / "dem.nc")) == (2.5, 2.5)
+
+
+@pytest.mark.parametrize("inherited", [False, True])
+def test_a_variable_in_a_group_lies_on_its_own_coordinates(tmp_path, inherited):
+    north_up = xr.DataArray([[1.0, 1], [2, 2]], {"y": [30.0, 0], "x": [0.0, 30]}, name="z")
+    groups = {"/": north_up.coords.to_dataset()} if inherited else {}
+    for name, factor in (("a", 1), ("b", 5)):
+        groups[name] = (north_up * factor).to_dataset()
+        xr.DataTree.from_dict(groups).to_netcdf(tmp_path / f"{name}.nc", engine="h5netcdf")
+    assert_array_equal(tp.read_dem(tmp_path / "a.nc"), north_up)
+    assert_array_equal(tp.read_dem(tmp_path / "b.nc", layer="b/z"), north_up * 5)
+
+
+def test_coordinates_need_not_share_the_names_of_their_dimensions(tmp_path):
+    axes = {"north": ("row", [0.0, 30]), "east": ("column", [0.0, 20])}
+    south_up = xr.DataArray([[1.0, 1], [2, 2]], axes, ("row", "column"), "z")
+    south_up.to_netcdf(tmp_path / "dem.nc")
+    dem = tp.read_dem(tmp_path / "dem.nc")
+    assert (dem.values.tolist(), tp.ground_spacing(dem)) == ([[2, 2], [1, 1]], (30, 20))

@@ -1,5 +1,6 @@
 import codecs
 import gzip
+import zipfile
 
 import numpy as np
 import pytest
@@ -115,6 +116,15 @@ def test_points_may_come_in_any_order_and_absent_ones_are_voids(
         ("# A survey\n# north east value\n# of 2020", "{y} {x} {z}"),
         ("# A survey of 2020", "{x} {y} {z} 7"),
         ("year\tX coord\tY coord\tnote\tZ", "2020\t{x}\t{y}\t\t{z}"),
+        ("E,N,H", "{x},{y},{z}"),
+        ("n,x,y,z", "7,{x},{y},{z}"),
+        ("X,Y,Z", "{x} {y} {z}"),
+        ("Y\tX\tZ", "{y} {x} {z}"),
+        ("POINT_X,POINT_Y,grid_code", "{x},{y},{z}"),
+        ("% y x z", "{y} {x} {z}"),
+        ("", "{x}\t\t{y}\t\t{z}"),
+        ("# Columns: y x z", "{y} {x} {z}"),
+        ("# north east corner tile", "{x} {y} {z}"),
         ('"X";"Y";"Z"', '"{x}";"{y}";"{z},0"'),
     ],
 )
@@ -136,8 +146,17 @@ def test_columns_are_found_by_their_names(tmp_path, header, row):
         (lambda text: text.replace("1015", "?", 1), r"'\?' among its numbers"),
         (lambda text: text.replace(" ", ",").replace(".", ","), "more than 3 columns"),
         (lambda text: "x y z\n", "not a grid"),
+        (lambda text: "x,y,z\n#N/A,0,1\n9,0,1\n0,9,1\n9,9,1\n", "no coordinates"),
+        (lambda text: "x,y,z\n0 m,0 m,1 m\n", "'0 m' among its numbers"),
+        (lambda text: "0 0 0 5\n1 9 0 5\n2 0 9 5\n3 9 9 5\n", "not a grid"),
+        (lambda text: "0 0 1 77\n9 0 77\n0 9 1 77\n9 9 1 77\n", "spaces do not say which"),
+        (lambda text: text.replace("z", "depth"), "choose the heights with layer"),
+        (lambda text: "0\t0\t\t5\n0\t9\t\t5\n", "no number in column 3"),
+        (lambda text: text.replace("x y", "x(m) y(km)"), "x in m and y in km"),
+        (lambda text: text.replace("x y", "x_ft y_ft"), "give z_unit"),
+        (lambda text: text.replace("z", "z (fathoms)"), "'fathoms': give z_unit"),
         (lambda text: text.replace("z", "my z"), "lacks a column"),
-        (lambda text: text.replace("z", "slope value"), "name one z"),
+        (lambda text: text.replace("z", "slope value"), "choose the heights with layer"),
         (lambda text: text.replace("x y", "row column"), "name the columns x, y and z"),
     ],
 )
@@ -161,3 +180,84 @@ def test_tiles_of_points_under_another_ending_join(heights, tmp_path):
     (tmp_path / "north.txt").write_text("\n".join(rows[:1000]))
     (tmp_path / "south.txt").write_text("\n".join(rows[1000:]))
     assert_array_equal(tp.read_dem(tmp_path / "*.txt"), heights)
+
+
+SQUARE = "\n0,0,100,7\n30,0,100,7\n0,30,100,7\n30,30,100,7\n"
+
+
+@pytest.mark.parametrize(
+    ("header", "options", "height", "spacing"),
+    [
+        ("x,y,Elevation (ft),a", {}, 30.48, 30),
+        ("x,y,elev_ft,a", {}, 30.48, 30),
+        ("x,y,z [cm],a", {"z_unit": "m"}, 100, 30),
+        ("x (km),y (km),z (m),a", {}, 100, 30_000),
+        ("Easting (ft),Northing (ft),z (m),a", {}, 100, 9.144),
+        ("x,y,z,DSM (dm)", {"layer": "DSM"}, 0.7, 30),
+    ],
+)
+def test_a_header_gives_the_units(tmp_path, header, options, height, spacing):
+    (tmp_path / "dem.csv").write_text(header + SQUARE)
+    dem = tp.read_dem(tmp_path / "dem.csv", **options)
+    assert_allclose(dem, np.full((2, 2), height))
+    assert_allclose(tp.ground_spacing(dem), (spacing, spacing))
+
+
+@pytest.mark.parametrize(("unit", "crs", "east"), [("ft", 2227, 30), ("km", 32633, 30_000)])
+def test_coordinates_take_the_unit_of_the_crs(tmp_path, unit, crs, east):
+    (tmp_path / "dem.csv").write_text(f"x ({unit}),y ({unit}),z (m),a" + SQUARE)
+    assert tp.read_dem(tmp_path / "dem.csv", crs=crs).x.values.tolist() == [0, east]
+
+
+@pytest.mark.parametrize(("header", "message"), [("x,y,z,a", "unknown layer"), ("", "no header")])
+def test_a_layer_that_no_column_has_is_refused(tmp_path, header, message):
+    (tmp_path / "dem.csv").write_text(header + SQUARE)
+    with pytest.raises(ValueError, match=message):
+        tp.read_dem(tmp_path / "dem.csv", layer="dsm")
+
+
+@pytest.mark.parametrize(
+    ("text", "first"),
+    [
+        ("0\t9\t\t77\n9\t9\t2\t77\n0\t0\t3\t77\n9\t0\t4\t77\n", np.nan),
+        ("9\t9\t2\t77\n0\t9\t\t77\n0\t0\t3\t77\n9\t0\t4\t77\n", np.nan),
+        ("0\t9\t\t1\n9\t9\t2\n0\t\t0\t\t3\n9\t0\t4\n", 1),
+    ],
+)
+def test_a_blank_between_tabs_is_a_void_unless_the_tabs_only_align(tmp_path, text, first):
+    (tmp_path / "dem.xyz").write_text(text)
+    assert_array_equal(tp.read_dem(tmp_path / "dem.xyz"), [[first, 2], [3, 4]])
+
+
+def test_rounded_degrees_keep_their_places_across_a_wide_gap(tmp_path):
+    columns = [*range(150), *range(250, 400)]
+    rows = (f"{7 + c / 3600:.5f} {46 - r / 3600:.5f} {c}\n" for r in range(30) for c in columns)
+    (tmp_path / "dem.xyz").write_text("".join(rows))
+    assert_array_equal(tp.read_dem(tmp_path / "dem.xyz", crs=4326)[0, columns], columns)
+
+
+GRASS = "north: 60\nsouth: 0\neast: 60\nwest: 0\nrows: 2\ncols: 2\n"
+ESRI = "ncols 2\nnrows 2\nxllcorner 0\nyllcorner 0\ncellsize 30\n"
+
+
+@pytest.mark.parametrize(
+    ("header", "void"),
+    [
+        (GRASS, "*"),
+        (GRASS + "null: *\n", "*"),
+        (GRASS + "null: -77\ntype: float\n", "-77"),
+        (ESRI + "NODATA_value NA\n", "NA"),
+        (ESRI + "NODATA_value -7.7e1\n", "-77"),
+    ],
+)
+def test_a_declared_void_is_nan_and_sea_level_is_not(tmp_path, header, void):
+    (tmp_path / "dem.asc").write_text(f"{header}500 {void}\n0 502\n")
+    assert_array_equal(tp.read_dem(tmp_path / "dem.asc"), [[500, np.nan], [0, 502]])
+
+
+def test_a_zip_of_several_files_says_so(heights, tmp_path):
+    with zipfile.ZipFile(tmp_path / "dem.zip", "w") as archive:
+        archive.writestr("dem.asc", ascii_grid(heights))
+        archive.writestr("dem.prj", rasterio.CRS.from_epsg(3857).to_wkt())
+    with pytest.raises(ValueError, match="holds 2 files: unpack it"):
+        tp.read_dem(tmp_path / "dem.zip")

@@ -42,7 +42,7 @@ def export(
 
     import terrain_pipeline as tp
     from terrain_pipeline.export.files import write
-    from terrain_pipeline.export.selection import open_store, select_tiles
+    from terrain_pipeline.export.selection import open_tiles, select_tiles
 
     names = {"generator": generator, "split": split}
     wanted: dict[str, list[Any]] = {
@@ -52,7 +52,7 @@ def export(
         if text is not None:
             wanted[key] = numbers(key, text)
 
-    dataset = open_store(sources[0]) if len(sources) == 1 else None
+    dataset = open_tiles(sources[0], "layer" in reading) if len(sources) == 1 else None
     if unused := list(wanted if dataset is None else reading.keys() - {"coarsen"}):
         kind = "a dataset" if dataset is None else "an elevation model"
         flag = unused[0].replace("_", "-")

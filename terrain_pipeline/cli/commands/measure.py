@@ -42,7 +42,8 @@ def measure(
     """
     import terrain_pipeline as tp
     from terrain_pipeline.cli.measuring import Request, measure_surface
-    from terrain_pipeline.cli.measuring_tiles import measure_stack, open_tiles
+    from terrain_pipeline.cli.measuring_tiles import measure_stack
+    from terrain_pipeline.export.selection import open_tiles
 
     request = Request(
         split_list(statistics),
