@@ -95,10 +95,13 @@ def worlds() -> dict[str, Feature]:
     return {name: partial(computing, name) for name in names}
 
 
+def statistic(name: str) -> Feature:
+    """All those of one family."""
+    return _on(2, tp.measure, list(family(name).describe(Grid.of((2, 2), (1, 1)))))
+
+
 def statistics() -> dict[str, Feature]:
-    grid = Grid.of((2, 2), (1, 1))
-    names = (name for name in STANDARD + FURTHER if name not in _ELSEWHERE)
-    return {name: _on(2, tp.measure, list(family(name).describe(grid))) for name in names}
+    return {name: statistic(name) for name in STANDARD + FURTHER if name not in _ELSEWHERE}
 
 
 def scaling() -> dict[str, Feature]:

@@ -36,9 +36,22 @@ def _rows(
         yield Row(f"{title}, {large}{which}", times[name][0], str(small), times[name][1], 1 / 12)
 
 
+def _beyond_the_cache() -> Iterator[Row]:
+    """Routing water slows down where a grid leaves the CPU's cache. These are the next tenfolds."""
+    drainage = features.statistic("drainage")
+    for name, feature, sides in (
+        ("erosion", features.routing()["erosion"], (4050, 1280)),
+        ("drainage and depressions", drainage, (8100, 2560)),
+    ):
+        large, small = (Input(1, (side, side)) for side in sides)
+        ours, theirs = _cpu(feature(large), feature(small), repeats=2)
+        yield Row(f"{name}, {large}", ours, str(small), theirs, 1 / 12)
+
+
 def rows() -> Iterator[Row]:
     yield from _rows("generators", features.generators(), 128, LARGE)
     yield from _rows("generators that route water", features.routing(), 8, ROUTED)
+    yield from _beyond_the_cache()
     yield from _rows("worlds", features.worlds(), 128, LARGE)
     yield from _rows("statistics", features.statistics(), 128, LARGE)
     yield from _rows("tp.scaling", features.scaling(), 16, LARGE)
