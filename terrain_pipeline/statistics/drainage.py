@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from terrain_pipeline.generators.erosion.flow import Cells, reaches, route, water_levels
-from terrain_pipeline.kernels import kernel
+from terrain_pipeline.generators.erosion.flow import Cells, reach, route, step_lengths, water_levels
+from terrain_pipeline.kernels import in_place
 from terrain_pipeline.statistics.family import (
     Family,
     Floats,
@@ -53,44 +53,44 @@ def _classes(piece: Piece) -> Floats:
         flow = route(z, spacing)
         sums[_FLOODED, 0] = np.count_nonzero(water_levels(z, flow) > z)
         sums[_VALID, 0] = np.count_nonzero(np.isfinite(z))
-        reach = reaches(flow, z.shape[1], spacing)
-        sums[_DRAINING, 0] = np.count_nonzero(reach > 0)
-        _sum_channels(sums, z.ravel(), *flow, reach, np.zeros(z.size))
+        _sum_channels(sums, z.ravel(), *flow, z.shape[1], step_lengths(spacing), np.zeros(z.size))
     return out
 
 
 def _finish(grid: Grid, sums: Floats) -> Values:
-    count, log_area, log_length, drop, reach = np.moveaxis(sums[..., 1:], 1, 0)
+    count, log_area, log_length, drop, length = np.moveaxis(sums[..., 1:], 1, 0)
     # A surface on which no channel falls is level, and its network says nothing about it.
     sloping = np.where(drop.sum(axis=1) > 0, 1.0, np.nan)
     area = sums[:, _DRAINING, 0] * grid.dy * grid.dx
     return {
         "depression_share": sums[:, _FLOODED, 0] / sums[:, _VALID, 0],
-        "concavity": -weighted_slope(log_area / count, np.log(drop / reach), count),
+        "concavity": -weighted_slope(log_area / count, np.log(drop / length), count),
         "hack_exponent": weighted_slope(log_area / count, log_length / count, count) * sloping,
-        "drainage_density": reach.sum(axis=1) / area * sloping,
+        "drainage_density": length.sum(axis=1) / area * sloping,
     }
 
 
 FAMILY = Family(_describe, (Summary(_classes, side=_LARGEST_PIECE),), _finish)
 
 
-@kernel
+@in_place
 def _sum_channels(
     sums: Floats,
     z: Floats,
     receiver: Cells,
     order: Cells,
     area: Cells,
-    reach: Floats,
+    width: int,
+    lengths: Floats,
     longest: Floats,
 ) -> None:
     for cell in order:
-        longest[cell] += reach[cell]
+        longest[cell] += reach(cell, receiver[cell], width, lengths)
         longest[receiver[cell]] = max(longest[receiver[cell]], longest[cell])
     # The rest needs no order, and is quicker in that of the memory.
     for cell in range(len(z)):
         below = receiver[cell]
+        sums[_DRAINING, 0] += below != cell
         if below != cell and area[cell] >= _CHANNEL_CELLS:
             octaves = math.log2(area[cell] / _CHANNEL_CELLS)
             k = 1 + int(octaves)
@@ -98,4 +98,4 @@ def _sum_channels(
             sums[_LOG_AREA, k] += octaves * math.log(2)
             sums[_LOG_LENGTH, k] += math.log(longest[cell])
             sums[_DROP, k] += max(z[cell] - z[below], 0.0)
-            sums[_REACH, k] += reach[cell]
+            sums[_REACH, k] += reach(cell, below, width, lengths)

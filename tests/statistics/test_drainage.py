@@ -11,8 +11,7 @@ NAMES = ["concavity", "hack_exponent", "drainage_density"]
 @pytest.mark.parametrize("concavity", [0.3, 0.6])
 def test_concavity_is_the_exponent_of_a_steady_landscape(concavity):
     z = np.pad(np.random.default_rng(1).random((94, 94)), 1)
-    for _ in range(300):
-        advance(z, (1.0, 1.0), Rates(incision=20, concavity=concavity, uplift=20))
+    advance(z, (1.0, 1.0), Rates(incision=20, concavity=concavity, uplift=20), [None] * 300)
     found = tp.measure(z, NAMES)
     assert found.concavity == pytest.approx(concavity, abs=0.005)
     assert 0.5 < found.hack_exponent < 0.7  # between compact basins and a random walk's

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from terrain_pipeline.generators.noise import uniform
 from terrain_pipeline.generators.portable import Floats
-from terrain_pipeline.kernels import kernel
+from terrain_pipeline.kernels import inline, kernel
 
 Cells = NDArray[uint32]
 MAX_CELLS = 2**31
@@ -32,36 +32,55 @@ class Flow(NamedTuple):
     """The cells that drain through each cell, itself included."""
 
 
-def route(heights: NDArray[Any], spacing: tuple[float, float], scatter: int | None = None) -> Flow:
+def room_for(cells: int) -> Cells:
+    """The memory that `route` works in. On a large grid, new memory costs a quarter of its time."""
+    return np.empty((5, cells + 1), uint32)
+
+
+def route(
+    heights: NDArray[Any],
+    spacing: tuple[float, float],
+    scatter: int | None = None,
+    room: Cells | None = None,
+) -> Flow:
     """The drainage of one surface, in which any height that is not finite is a void.
 
     Water takes the steepest of eight directions, which favours those directions. With `scatter`,
     a key for the noise, it picks at random between the two on either side of the true downhill
-    direction, so that on average it follows that one.
+    direction, so that on average it follows that one. The result lies in `room`, if that is given.
     """
     z = np.require(heights, np.float64, ["C", "W"]).ravel()
     width = heights.shape[1]
-    receiver, basin, area = (np.empty(z.size, uint32) for _ in range(3))
-    order = np.empty(z.size + 1, uint32)
+    order, *others = room_for(z.size) if room is None else room
+    receiver, basin, area, spare = (each[:-1] for each in others)
+    # `_accumulate` counts these up from zero, and back down.
+    donors, divide = spare.view(np.uint8).reshape(4, -1)[:2]
+    donors[:] = divide[:] = 0
     dy, dx = map(float, spacing)
     _descend(receiver, basin, z, width, dy, dx, scatter is not None, uint64(scatter or 0))
-    _accumulate(order, area, receiver, np.zeros(z.size, np.uint8))
+    _accumulate(order, area, receiver, donors)
     basins = _label(basin, receiver, order)
     if basins > 1:
         around = np.array([-width, -1, 1, width, -width - 1, -width + 1, width - 1, width + 1])
         sets = np.arange(basins, dtype=uint32)
         passes = np.empty((basins, 2), uint32)
-        shores = _shores(order, basin, around, np.zeros(z.size, np.bool_))
+        shores = _shores(order, basin, around, divide.view(np.bool_))
         _spill(receiver, basin, z, around, order[:shores], sets, passes, np.full(basins, np.inf))
-        _accumulate(order, area, receiver, np.zeros(z.size, np.uint8))
+        _accumulate(order, area, receiver, donors)
     return Flow(receiver, order[:-1], area)
 
 
-def reaches(flow: Flow, width: int, spacing: tuple[float, float]) -> Floats:
-    """The distance from each cell to its receiver, which is 0 at outlets."""
-    out = np.empty(flow.receiver.size)
-    _measure(out, flow.receiver, width, *map(float, spacing))
-    return out
+def step_lengths(spacing: tuple[float, float]) -> Floats:
+    """The table for `reach`, which branches would mispredict."""
+    dy, dx = map(float, spacing)
+    return np.array([0, dx, math.sqrt(dy * dy + dx * dx), dy])
+
+
+@inline
+def reach(cell: int, receiver: int, width: int, lengths: Floats) -> Any:
+    """The distance from a cell to its receiver, which is 0 at outlets."""
+    step = abs(np.int64(receiver) - np.int64(cell))
+    return lengths[uint64(min(step, 2) + (step == width))]
 
 
 def water_levels(heights: NDArray[Any], flow: Flow) -> Floats:
@@ -76,14 +95,6 @@ def _flood(z: Floats, receiver: Cells, order: Cells) -> None:
     for index in range(len(z) - 1, -1, -1):
         cell = order[index]
         z[cell] = max(z[cell], z[receiver[cell]])
-
-
-@kernel
-def _measure(out: Floats, receiver: Cells, width: int, dy: float, dx: float) -> None:
-    diagonal = math.sqrt(dy * dy + dx * dx)
-    for cell in range(len(out)):
-        step = abs(np.int64(receiver[cell]) - cell)
-        out[cell] = dy if step == width else diagonal if step > 1 else dx * step
 
 
 @kernel
@@ -119,11 +130,11 @@ def _descend(
             lower, down = (sw, width - 1) if sw < se else (se, width + 1)
             corner, slant = (here - upper, up) if upper < lower else (here - lower, down)
 
-            # On a plane, this reach takes the diagonal as often as the downhill direction needs.
+            # On a plane, this length takes the diagonal as often as the downhill direction needs.
             chance = 0.5 + 0.5 * uniform(key, start + j)
-            reach = run * run + chance * side * side if scatter else diagonal * run
+            length = run * run + chance * side * side if scatter else diagonal * run
             drains = (drop > 0) | (corner > 0)
-            step = slant if (corner > 0) & (corner * run * run > drop * reach) else step
+            step = slant if (corner > 0) & (corner * run * run > drop * length) else step
             receivers[j] = start + j + (step if inner & drains else 0)
             pits[j] = inner & (not drains)
 

@@ -8,7 +8,8 @@ from numpy import uint64
 from terrain_pipeline.generators.portable import Floats
 from terrain_pipeline.kernels import inline, kernel
 
-_BAND = 32  # rows, which the CPU can still fetch ahead when they are not in its cache
+# The rows in a band. The CPU fetches only so many ahead, which counts beyond its cache.
+_BAND, _LARGE_BAND, _LARGE = 32, 16, 2**20
 
 
 @kernel
@@ -23,12 +24,13 @@ def collapse(z: Floats, rise_y: float, rise_x: float) -> None:
     """
     rows, width = z.shape
     flat, steep = z.reshape(z.size), np.empty(_BAND, uint64)
+    tall = _BAND if z.size < _LARGE else _LARGE_BAND
     yy, xx = rise_y * rise_y, rise_x * rise_x
     for sweep in range(4):
         top, down = (width, width) if sweep & 1 else ((rows - 2) * width, -width)
         left, across = (1, 1) if sweep & 2 else (width - 2, -1)
-        for band in range(0, rows - 2, _BAND):
-            height = min(_BAND, rows - 2 - band)
+        for band in range(0, rows - 2, tall):
+            height = min(tall, rows - 2 - band)
             for front in range(width + height - 3):
                 first, count = top + band * down + left + front * across, uint64(0)
                 for k in range(max(0, front - width + 3), min(height, front + 1)):

@@ -41,6 +41,5 @@ def erode(
         np.pad(tile.astype(np.float64), margins, "reflect", reflect_type="odd")
     )
     each, key = rates(erosion, spacing), subkey(seed, _NOISE_LEVEL)
-    for step in range(erosion.steps):
-        advance(z, spacing, each, subkey(key, step))
+    advance(z, spacing, each, [subkey(key, step) for step in range(erosion.steps)])
     tile[:] = z[down:-down, across:-across]

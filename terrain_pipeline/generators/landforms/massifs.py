@@ -78,7 +78,7 @@ class Massifs(NamedTuple):
         heights = np.zeros(z.shape)
         for step in range(_UPLIFT_STEPS):
             heights = heights * land + rise
-            advance(heights, spacing, rates, subkey(key, 1 + step))
+            advance(heights, spacing, rates, [subkey(key, 1 + step)])
         heights -= self.valley_floors * heights / (heights + max(self.valley_floors, 2))
         # A lattice this coarse would show in the rivers' courses, if they were not bent.
         bends = (_BEND * smooth_noise(z.shape, 2, subkey(key, 64 + axis)) for axis in (0, 1))

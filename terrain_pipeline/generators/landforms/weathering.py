@@ -23,8 +23,7 @@ def incised(z: Heights, aspect: float, amount: float, radius: int, key: int) -> 
     cut = z.astype(np.float64)
     rates = Rates(amount / _EROSION_STEPS, _CONCAVITY, largest_area=LARGEST_AREA)
     side = math.sqrt(aspect)
-    for step in range(_EROSION_STEPS):
-        advance(cut, (side, 1 / side), rates, subkey(key, step))
+    advance(cut, (side, 1 / side), rates, [subkey(key, step) for step in range(_EROSION_STEPS)])
     lost = z - cut.astype(float32)
     return z - lost + softened(lost, radius)
 

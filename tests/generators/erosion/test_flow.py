@@ -3,7 +3,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from terrain_pipeline.generators.erosion.flow import reaches, route
+from terrain_pipeline.generators.erosion.flow import reach, route, step_lengths
 
 
 def test_a_lake_drains_along_its_floor_and_over_its_lowest_pass():
@@ -18,7 +18,8 @@ def test_the_steepest_way_is_judged_on_the_ground():
     z = np.array([[9, 2, 9], [9, 5, 4], [9, 9, 9.0]])
     assert route(z, (1, 1)).receiver[4] == 1
     flow = route(z, (4, 1))
-    assert (flow.receiver[4], reaches(flow, 3, (4, 1))[4]) == (5, 1)
+    assert flow.receiver[4] == 5
+    assert [reach(4, to, 3, step_lengths((4, 3))) for to in range(9)] == [5, 4, 5, 3, 0, 3, 5, 4, 5]
 
 
 @given(

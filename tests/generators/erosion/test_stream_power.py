@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import terrain_pipeline as tp
-from terrain_pipeline.generators.erosion.flow import reaches, route
+from terrain_pipeline.generators.erosion.flow import route
 from terrain_pipeline.generators.erosion.stream_power import Rates, advance
 
 SPACING = (40.0, 25.0)
@@ -20,8 +20,7 @@ def stepper():
 
 def run(z, rates, steps):
     z = np.array(z, np.float64)
-    for _ in range(steps):
-        advance(z, SPACING, rates)
+    advance(z, SPACING, rates, [None] * steps)
     return z
 
 
@@ -34,7 +33,8 @@ def test_the_steady_slope_is_uplift_over_stream_power(concavity):
     rates = Rates(incision=5, concavity=concavity, uplift=20)
     z = run(noise(), rates, 400)
     flow = route(z + np.pad(np.full((46, 62), 20), 1), SPACING)  # as a step sees it, uplifted
-    reach = reaches(flow, z.shape[1], SPACING)
+    steps = np.subtract(divmod(flow.receiver, z.shape[1]), divmod(np.arange(z.size), z.shape[1]))
+    reach = np.hypot(*(steps.T * SPACING).T)
     slope = (z.ravel() - z.ravel()[flow.receiver])[reach > 0] / reach[reach > 0]
     area = flow.area[reach > 0] * np.prod(SPACING)
     np.testing.assert_allclose(slope, 20 / 5 * area**-concavity, rtol=1e-9)
