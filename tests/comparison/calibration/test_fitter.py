@@ -27,10 +27,9 @@ def test_a_fit_is_small_plain_json_that_generates_any_shape(fitted):
 
 
 def test_a_fitted_landscape_is_much_nearer_to_real_terrain_than_fitted_fbm(real, fitted):
-    ours, noise = (
-        tp.compare(real, tp.generate(**each, size=96, seed=range(30)), window=32).distance.median()
-        for each in (fitted, tp.fit(real, "fbm"))
-    )
+    fits = fitted, tp.fit(real, "fbm")
+    tiles = (tp.generate(**each, size=96, seed=range(200)) for each in fits)
+    ours, noise = (tp.compare(real, each, window=32).distance.median() for each in tiles)
     assert ours < noise / 3
 
 
