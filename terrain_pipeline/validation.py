@@ -23,6 +23,10 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> ValueError:
     return ValueError(f"unknown {kind} {name!r}:{hint} Known: {', '.join(names) or 'none'}")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def _plain_number(value: Any) -> Any:
     if hasattr(value, "tolist"):  # a NumPy scalar
         value = value.tolist()

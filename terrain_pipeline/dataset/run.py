@@ -20,6 +20,7 @@ from terrain_pipeline.dataset.store import Store, Tables
 from terrain_pipeline.dataset.survey import check_space, size_text, survey
 from terrain_pipeline.dataset.workers import start_pool
 from terrain_pipeline.threads import at_most, usable_cores
+from terrain_pipeline.validation import counted
 
 
 class Run(ExitStack):
@@ -77,12 +78,13 @@ class Run(ExitStack):
         layout, survey = self.plan.layout, self.survey
         grid = ", ".join(f"{dim}: {n:,}" for dim, n in zip(layout.dims, layout.shape, strict=True))
         whole = (
-            f"{self.folder.path}: {layout.tiles:,} tiles of {' x '.join(map(str, layout.size))} "
+            f"{self.folder.path}: {counted(layout.tiles, 'tile')} of {' x '.join(map(str, layout.size))} "
             f"({grid}), {size_text(layout.tiles * self.plan.tile_bytes)}."
         )
         if survey.current:
             return f"{whole} The dataset is up to date."
-        return f"{whole} To make: {survey.missing:,} tiles. To write: {size_text(survey.to_write)}."
+        missing = counted(survey.missing, "tile")
+        return f"{whole} To make: {missing}. To write: {size_text(survey.to_write)}."
 
     def start(self, cores: int) -> None:
         """Take the output for this run alone, put right any crash, and freeze the plan."""
@@ -166,7 +168,8 @@ class Run(ExitStack):
             verdict = "the same as" if same else "NOT the same as"
             self._say(f"Its parameters and heights are {verdict} those of {self._original.path}.")
         names = sorted(each.name for each in path.iterdir() if not each.name.startswith("."))
-        made = f"Generated {self.progress.generated:,} tiles. " if self.progress.generated else ""
+        count = self.progress.generated
+        made = f"Generated {counted(count, 'tile')}. " if count else ""
         page = (path / "report.html").resolve()
         self._say(
             f"{made}The results are in {path}: {', '.join(names)}\n"

@@ -12,7 +12,8 @@ from terrain_pipeline.dataset.summary import label_errors
 from terrain_pipeline.export.picture import shaded_relief
 from terrain_pipeline.report import figures, samples
 from terrain_pipeline.report.document import Figure, Panel, Picture, Section, Table
-from terrain_pipeline.report.wording import brief, cells, counted, listed
+from terrain_pipeline.report.wording import brief, cells, listed
+from terrain_pipeline.validation import counted
 
 SHOWN_GENERATORS = 12
 _COLUMNS = 5

@@ -15,10 +15,6 @@ def cells(spacing: Sequence[float]) -> str:
     return " by ".join(dict.fromkeys(map(length, spacing)))
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
 
