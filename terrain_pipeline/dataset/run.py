@@ -77,8 +77,9 @@ class Run(ExitStack):
     def _outline(self) -> str:
         layout, survey = self.plan.layout, self.survey
         grid = ", ".join(f"{dim}: {n:,}" for dim, n in zip(layout.dims, layout.shape, strict=True))
+        size = " x ".join(map(str, layout.size))
         whole = (
-            f"{self.folder.path}: {counted(layout.tiles, 'tile')} of {' x '.join(map(str, layout.size))} "
+            f"{self.folder.path}: {counted(layout.tiles, 'tile')} of {size} "
             f"({grid}), {size_text(layout.tiles * self.plan.tile_bytes)}."
         )
         if survey.current:
