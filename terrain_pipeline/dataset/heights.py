@@ -6,6 +6,7 @@ one read to the next, so there is nothing to go wrong in a fork.
 
 import math
 import os
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
@@ -34,7 +35,7 @@ class Unreadable(OSError):
         self.tile = int(tile)
 
 
-class Shards:
+class Shards(ABC):
     """The shards of a store that holds heights, numbered in C order."""
 
     def __init__(self, tables: "Tables") -> None:
@@ -43,6 +44,10 @@ class Shards:
         self.capacity, *self.size = tables.chunk_shape("elevation")[len(series) :]
         self._grid = (*series, -(-self._length // self.capacity))
         self.numbers = range(math.prod(self._grid))
+
+    @abstractmethod
+    def read(self, tiles: Indices, checksums: NDArray[np.uint64]) -> NDArray[np.float32]:
+        """The heights of `tiles`, which have these `checksums`, or `Unreadable`."""
 
     def _index(self, shard: int) -> list[int]:
         index: list[int] = []

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from terrain_pipeline.dataset.layout import Series
 from terrain_pipeline.dataset.plan import Part, Plan, Records
+from terrain_pipeline.dataset.shards import Shard
 from terrain_pipeline.dataset.store import Store
 
 
@@ -70,8 +71,9 @@ class Reuse:
             places, np.arange(held.start, held.stop)
         ):
             return None
-        with suppress(OSError), self.store.shard(series, number):
-            return self.store.path / layout.shard_key(series, number)
+        path = self.store.path / layout.shard_key(series, number)
+        with suppress(OSError), Shard(path, layout.shard_tiles, self.plan.config.compression):
+            return path
         return None
 
     def whole(self, part: Part) -> bool:

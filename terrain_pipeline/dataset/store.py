@@ -17,9 +17,8 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from terrain_pipeline.dataset.heights import LocalShards, Unreadable
+from terrain_pipeline.dataset.heights import LocalShards, Shards, Unreadable
 from terrain_pipeline.dataset.layout import Layout, Series, chunk_key
-from terrain_pipeline.dataset.shards import Shard
 
 FORMAT_VERSION = 1
 STORE_NAME = "terrain.zarr"
@@ -169,7 +168,7 @@ class Tables:
         return np.asarray(values[whole])
 
     @cached_property
-    def shards(self) -> LocalShards:
+    def shards(self) -> Shards:
         return LocalShards(self)
 
     @cached_property
@@ -227,7 +226,3 @@ class Store(Tables):
     def __init__(self, path: str | os.PathLike[str]) -> None:
         super().__init__(path)
         self.layout = super().layout  # so that any other store is refused at once
-
-    def shard(self, series: Series, shard: int) -> Shard:
-        path = self.path / self.layout.shard_key(series, shard)
-        return Shard(path, self.layout.shard_tiles, self.config["compression"])

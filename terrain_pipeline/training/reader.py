@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from terrain_pipeline.dataset.heights import Indices, LocalShards, Unreadable
+from terrain_pipeline.dataset.heights import Indices, Unreadable
 from terrain_pipeline.dataset.provenance import sealed
 from terrain_pipeline.dataset.store import METADATA, Tables
 from terrain_pipeline.generators.base import Heights
@@ -25,11 +25,6 @@ _MOMENTS = ("elevation_mean", "elevation_std")
 _STEP_PIXELS, _STEP_TILES = 2**22, 2**14
 
 
-class Source(Protocol):
-    def read(self, tiles: Indices, checksums: NDArray[np.uint64]) -> Heights:
-        """The heights of `tiles`, which have these `checksums`, or `Unreadable`."""
-
-
 class Reader:
     """A dataset as it was when opened. `generators` are those whose heights will be read."""
 
@@ -40,12 +35,10 @@ class Reader:
         generators: Names,
         exact: bool,
     ) -> None:
-        shards: Any = LocalShards
         if isinstance(path, str) and "://" in path:
-            from terrain_pipeline.training.remote import RemoteShards, RemoteTables
+            from terrain_pipeline.training.remote import RemoteTables
 
             self.tables: Tables = RemoteTables(path, storage_options or {})
-            shards = RemoteShards
         elif storage_options:
             raise ValueError(f"storage_options: {path} is a local path, and takes none")
         else:
@@ -55,9 +48,7 @@ class Reader:
             raise OSError(f"{self.tables}: the provenance in its {METADATA} is damaged")
         self.contents = (Sweep if self.tables.is_sweep else Real)(self.tables)
         self._columns, self._exact = Columns(self.tables), exact
-        self._source: Source = (
-            shards(self.tables) if self.contents.stored else self._regenerated(generators)
-        )
+        self._source = self.tables.shards if self.contents.stored else self._regenerated(generators)
 
     def _regenerated(self, generators: Names) -> Regenerated:
         assert isinstance(self.contents, Sweep)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import fsspec
@@ -43,6 +44,10 @@ class RemoteTables(Tables):
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_clients": {}}
+
+    @cached_property
+    def shards(self) -> Shards:
+        return RemoteShards(self)
 
     def _holds(self, key: str) -> bool:
         return not isinstance(self.ranges([(key, None, None)])[0], OSError)
